@@ -4,5 +4,8 @@
 mod column;
 mod error;
 pub mod limits;
+#[allow(dead_code, unused_imports)]
+mod value;
 
 pub use error::{Error, Result};
+pub use value::{FromValue, Value, infer_type, parse_type, type_name};
