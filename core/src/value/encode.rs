@@ -27,6 +27,16 @@ pub(crate) fn encode(value: &Value, data_type: &DataType, out: &mut Vec<u8>) -> 
         {
             out.extend_from_slice(text.as_bytes());
         }
+        (Value::Bool(flag), DataType::Boolean) => out.push((*flag).into()),
+        (Value::Int(number), DataType::Int32) if let Ok(narrow) = i32::try_from(*number) => {
+            out.extend_from_slice(&narrow.to_le_bytes());
+        }
+        (_, DataType::Timestamp(unit, zone))
+            if let Some(count) =
+                temporal::to_timestamp(value, *unit, is_zoned(zone.as_deref())) =>
+        {
+            out.extend_from_slice(&count.to_le_bytes());
+        }
         _ => encode_any(value, data_type, out)?,
     }
     Ok(true)

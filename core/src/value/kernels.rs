@@ -16,7 +16,7 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Fields, TimeUnit, UnionFields};
 
 use super::convert::{Rules, convert_checked};
-use super::number::to_f64;
+use super::number::{to_f64, to_integer};
 use super::temporal::{is_zoned, rescale};
 use super::{Value, key_and_value};
 use crate::limits::VALUE_BYTES;
@@ -28,6 +28,7 @@ pub(super) fn convert(rules: Rules, array: &ArrayRef, to: &DataType) -> Option<A
         (from, _) if from.is_integer() && to.is_integer() => checked_cast(array, to),
         (Float32, Float64) => checked_cast(array, to),
         (from, Float64) if from.is_integer() => integers_to_doubles(array),
+        (Float64, _) if to.is_integer() => doubles_to_integers(array, to),
         (Int64, Timestamp(..) | Duration(_)) => relabel(array, to),
         (Duration(from), Duration(unit)) => change_unit(array, *from, *unit, to),
         (Timestamp(from, zone), Timestamp(unit, wanted))
@@ -115,6 +116,13 @@ fn integers_to_doubles(array: &dyn Array) -> Option<ArrayRef> {
             .try_unary::<_, Float64Type, _>(exact)
             .ok(),
     )
+}
+
+/// pandas holds integers as doubles once one of them is missing.
+fn doubles_to_integers(array: &dyn Array, to: &DataType) -> Option<ArrayRef> {
+    let exact = |number| to_integer(&Value::Float(number)).ok_or(());
+    let integers: Int64Array = array.as_primitive::<Float64Type>().try_unary(exact).ok()?;
+    checked_cast(&integers, to)
 }
 
 fn change_unit(
