@@ -44,6 +44,8 @@ mod runs;
 mod scratch;
 mod shape;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod union;
 mod view;
 
