@@ -103,7 +103,8 @@ impl Shape {
         scratch: &mut Scratch,
     ) -> Result<Fit> {
         match self.layout {
-            Layout::Fixed(width) => Fixed(self.node, width).push(sink, cell).map(done),
+            // With the commonest width a constant, the copy needs no call.
+            Layout::Fixed(8) => Fixed(self.node, 8).push(sink, cell).map(done),
             _ => self.push_any(sink, cell, scratch),
         }
     }
@@ -241,13 +242,13 @@ impl Shape {
         scratch: &mut Scratch,
     ) -> Result<Fit> {
         match self.layout {
-            Layout::Fixed(width) => Fixed(self.node, width).overwrite(sink, row, cell).map(done),
-            _ => self.overwrite_other(sink, row, cell, scratch),
+            Layout::Fixed(8) => Fixed(self.node, 8).overwrite(sink, row, cell).map(done),
+            _ => self.overwrite_any(sink, row, cell, scratch),
         }
     }
 
     #[inline(never)]
-    fn overwrite_other(
+    fn overwrite_any(
         &self,
         sink: &mut impl Sink,
         row: usize,
@@ -255,6 +256,7 @@ impl Shape {
         scratch: &mut Scratch,
     ) -> Result<Fit> {
         match self.layout {
+            Layout::Fixed(width) => Fixed(self.node, width).overwrite(sink, row, cell).map(done),
             Layout::Bool => Bools(self.node).overwrite(sink, row, cell).map(done),
             Layout::Bytes(int) => Bytes(self.node, int).overwrite(sink, row, cell),
             Layout::View => Views(self.node).overwrite(sink, row, cell),

@@ -18,7 +18,7 @@ impl Fixed {
         &source.buffer(self.0, Lane::Values)[row * self.1..][..self.1]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(self, sink: &mut impl Sink, cell: Option<&[u8]>) -> Result<()> {
         let Self(node, width) = self;
         let (row, target) = (sink.len(node), Target(node, Lane::Values));
@@ -36,7 +36,7 @@ impl Fixed {
         bits::finish_nulls(sink, node, count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn overwrite(self, sink: &mut impl Sink, row: usize, cell: Option<&[u8]>) -> Result<()> {
         let Self(node, width) = self;
         let target = Target(node, Lane::Values);

@@ -91,13 +91,11 @@ impl Sink for Memory {
     #[inline]
     fn write(&mut self, node: usize, lane: Lane, at: usize, bytes: &[u8]) -> Result<()> {
         let buffer = &mut self.nodes[node].lanes[lane as usize];
-        let old = &mut buffer[at..];
-        let (within, beyond) = bytes.split_at(bytes.len().min(old.len()));
-        if !within.is_empty() {
-            old[..within.len()].copy_from_slice(within);
-        }
-        if !beyond.is_empty() {
-            buffer.extend_from_slice(beyond);
+        if let Some(old) = buffer[at..].get_mut(..bytes.len()) {
+            old.copy_from_slice(bytes);
+        } else {
+            buffer.truncate(at);
+            buffer.extend_from_slice(bytes);
         }
         Ok(())
     }

@@ -70,7 +70,7 @@ pub(super) struct Target(pub usize, pub Lane);
 
 impl Target {
     /// Writes `bytes`, if there are any.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, sink: &mut impl Sink, at: usize, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
@@ -79,7 +79,7 @@ impl Target {
     }
 
     /// Writes `bytes` unless they are there already.
-    #[inline]
+    #[inline(always)]
     pub fn replace(self, sink: &mut impl Sink, at: usize, bytes: &[u8]) -> Result<()> {
         if sink.buffer(self.0, self.1).get(at..at + bytes.len()) == Some(bytes) {
             return Ok(());
