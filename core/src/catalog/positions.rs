@@ -1,0 +1,46 @@
+//! The position of each source: entries of `| sequence: u64 | length: u8 | name |`.
+//!
+//! A feed handler changes these in every commit, so they are read and written without allocating.
+
+use crate::error::{Result, invalid};
+use crate::limits;
+
+const _: () = assert!(limits::NAME_BYTES <= u8::MAX as usize);
+
+pub(crate) fn entries(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], u64)> {
+    std::iter::from_fn(move || {
+        let (sequence, rest) = bytes.split_first_chunk()?;
+        let (&len, rest) = rest.split_first()?;
+        let name;
+        (name, bytes) = rest.split_at_checked(len.into())?;
+        Some((name, u64::from_le_bytes(*sequence)))
+    })
+}
+
+pub(crate) fn get(bytes: &[u8], source: &[u8]) -> Option<u64> {
+    entries(bytes)
+        .find(|&(name, _)| name == source)
+        .map(|(_, sequence)| sequence)
+}
+
+fn push(out: &mut Vec<u8>, source: &[u8], sequence: u64) {
+    out.extend(sequence.to_le_bytes());
+    out.push(source.len() as u8);
+    out.extend(source);
+}
+
+/// Fills `out` with `bytes`, in which `source` is at `sequence`.
+pub(crate) fn with(bytes: &[u8], source: &[u8], sequence: u64, out: &mut Vec<u8>) -> Result<()> {
+    out.clear();
+    push(out, source, sequence);
+    for (count, (name, sequence)) in (2..).zip(entries(bytes).filter(|&(name, _)| name != source)) {
+        if count > limits::SOURCES {
+            return Err(invalid!(
+                "it is at the limit of {} sources",
+                limits::SOURCES
+            ));
+        }
+        push(out, name, sequence);
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! Append tables. Their chunks may end early: when they are large in bytes, mostly expired, or
+//! out of dictionary indices.
+
+use std::ops::Range;
+
+use super::chunks::overflow;
+use super::draft::{Draft, Telling};
+use super::staged::{Columns, Write};
+use crate::catalog::definition::Definition;
+use crate::catalog::policy::time_in;
+use crate::column::Fit;
+use crate::error::Result;
+use crate::os::mapping::WordExt;
+use crate::read::reader::Placed;
+use crate::storage::chunk::Chunk;
+
+const CHUNK_BYTES: u64 = 64 << 20;
+/// A chunk with this many expired rows, and no more live ones, makes way for a new one.
+const EXPIRED_ROWS: u64 = 1024;
+
+impl<'a> Draft<'a, '_> {
+    #[inline]
+    pub(super) fn append_rows(
+        &mut self,
+        definition: &Definition,
+        writes: &[Write],
+        bytes: &[u8],
+    ) -> Result<()> {
+        let row = |write: &Write| definition.layout.row(&bytes[write.row..]);
+        writes
+            .iter()
+            .for_each(|write| self.note_time_of(row(write)));
+        self.append(
+            definition,
+            writes.len(),
+            |rows| {
+                writes[rows]
+                    .iter()
+                    .map(|write| row(write).bytes.len())
+                    .sum()
+            },
+            |draft, target, rows| {
+                draft.push_cells(definition, target, writes[rows].iter().map(row))
+            },
+        )
+    }
+
+    pub(super) fn append_columns(
+        &mut self,
+        definition: &Definition,
+        columns: &Columns,
+    ) -> Result<()> {
+        let shape = |column: usize| &definition.columns[column].shape;
+        if let Some(clock) = self.clock
+            && let Some(input) = &columns.inputs[clock.column]
+        {
+            for row in 0..columns.rows {
+                if let Some(time) = input
+                    .cell(shape(clock.column), row, &mut Vec::new())
+                    .map(time_in)
+                {
+                    self.note_time(time);
+                }
+            }
+        }
+        let given = || {
+            columns
+                .inputs
+                .iter()
+                .enumerate()
+                .filter_map(|(at, input)| Some((at, input.as_ref()?)))
+        };
+        self.append(
+            definition,
+            columns.rows,
+            |rows| {
+                given()
+                    .map(|(column, input)| input.bytes(shape(column), rows.clone()))
+                    .sum()
+            },
+            |draft, (chunk, column, len), rows| {
+                let (mut sink, scratch) = draft.sink_of(definition, chunk, column, len)?;
+                match &columns.inputs[column] {
+                    Some(input) => shape(column).extend_from_input(&mut sink, input, rows, scratch),
+                    None => shape(column)
+                        .push_nulls(&mut sink, rows.len(), scratch)
+                        .map(|()| Fit::Done),
+                }
+            },
+        )
+    }
+
+    /// `extend` adds some of the `count` rows to one column of a chunk of a given length.
+    #[inline(always)]
+    fn append(
+        &mut self,
+        definition: &Definition,
+        count: usize,
+        bytes_of: impl Fn(Range<usize>) -> usize,
+        extend: impl Fn(&mut Self, (Chunk<'a>, usize, usize), Range<usize>) -> Result<Fit>,
+    ) -> Result<()> {
+        let chunk_rows = definition.structure.chunk_rows as usize;
+        let (mut done, mut most, mut tail_is_full) = (0, chunk_rows, false);
+        while done < count {
+            let tail = self.open_tail(definition, tail_is_full)?;
+            let len = tail.index(tail.end());
+            let mut take = (count - done).min(chunk_rows - len).min(most);
+            let mut bytes = bytes_of(done..done + take) as u64;
+            while take > 1 && bytes > CHUNK_BYTES {
+                take /= 2;
+                bytes = bytes_of(done..done + take) as u64;
+            }
+            let mut full = None;
+            for column in 0..definition.columns.len() {
+                if extend(self, (tail.chunk, column, len), done..done + take)? == Fit::Full {
+                    full = Some(column);
+                    break;
+                }
+            }
+            tail_is_full = full.is_some();
+            match (full, tail.rows) {
+                (Some(column), 0) if take == 1 => return Err(overflow(definition, column)),
+                (Some(_), 0) => {
+                    tail.chunk.release(self.space)?;
+                    most = take / 2;
+                }
+                (Some(_), rows) => {
+                    self.truncate_chunk(definition, tail.chunk, len)?;
+                    self.put(&tail, tail.chunk, rows)?;
+                }
+                (None, rows) => {
+                    let total = &tail.chunk.header.bytes;
+                    total.set(total.get() + bytes);
+                    done += take;
+                    if len + take == chunk_rows || total.get() >= CHUNK_BYTES {
+                        tail.chunk
+                            .block_slots()
+                            .try_for_each(|slot| self.space.seal_block(slot))?;
+                    }
+                    match rows {
+                        0 => self.insert(tail.start, tail.chunk, take as u64)?,
+                        _ => self.put(&tail, tail.chunk, rows + take as u64)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The last chunk if it has room, or else a new one, which has no rows.
+    #[inline]
+    fn open_tail(&mut self, definition: &Definition, is_full: bool) -> Result<Placed<'a>> {
+        if self.root.rows > 0 && !is_full {
+            let last = self.locate(definition, self.root.rows - 1);
+            let (skip, bytes) = (last.chunk.header.skip.get(), last.chunk.header.bytes.get());
+            if skip + last.rows < definition.structure.chunk_rows
+                && bytes < CHUNK_BYTES
+                && skip < last.rows.max(EXPIRED_ROWS)
+            {
+                return self.open(last);
+            }
+        }
+        Ok(Placed {
+            chunk: self.new_chunk(definition)?,
+            start: self.root.rows,
+            rows: 0,
+        })
+    }
+
+    /// Keeps only the first `len` rows.
+    pub(super) fn cut_back(&mut self, definition: &Definition, len: u64) -> Result<()> {
+        if let Telling::Remaining(remaining) = &mut self.telling {
+            remaining.end = remaining.end.min(len);
+        }
+        self.truncate(definition, len)
+    }
+
+    /// Expires the first `count` rows. Nothing may change the rows after this.
+    pub(super) fn expire_front(&mut self, definition: &Definition, mut count: u64) -> Result<()> {
+        if let Telling::Remaining(remaining) = &mut self.telling {
+            remaining.start = count.min(remaining.end);
+        }
+        while count > 0 {
+            let first = self.locate(definition, 0);
+            if count < first.rows {
+                let placed = self.open(first)?;
+                placed
+                    .chunk
+                    .header
+                    .skip
+                    .set(placed.chunk.header.skip.get() + count);
+                return self.put(&placed, placed.chunk, placed.rows - count);
+            }
+            count -= first.rows;
+            self.remove(&first)?;
+        }
+        Ok(())
+    }
+}

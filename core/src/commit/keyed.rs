@@ -1,0 +1,151 @@
+//! Keyed tables with no order. They stay dense: a new row or the last one fills each hole.
+
+use super::chunks::Patch;
+use super::draft::Draft;
+use super::plan::Plan;
+use crate::catalog::definition::Definition;
+use crate::error::Result;
+use crate::protocol::hints::Hint;
+use crate::record::Fate;
+
+impl Draft<'_, '_> {
+    #[inline]
+    pub(super) fn change_keyed(
+        &mut self,
+        definition: &Definition,
+        plan: &mut Plan,
+        bytes: &mut Vec<u8>,
+        fate: Fate,
+    ) -> Result<()> {
+        let layout = &definition.layout;
+        for (index, change) in plan.changes.iter().enumerate() {
+            match (change.old, change.new) {
+                (Some((old, position)), Some(new)) => {
+                    plan.patches.push(Patch { position, old, new })
+                }
+                (Some((old, position)), None) => {
+                    self.tell_row(fate, position, layout.row(&bytes[old..]));
+                    self.drop_hint(Hint::new(change.hash, position))?;
+                    plan.leaving.push(index);
+                }
+                (None, _) => plan.arriving.push(index),
+            }
+        }
+        plan.patches.sort_unstable_by_key(|patch| patch.position);
+        for patch in &plan.patches {
+            self.tell_row(
+                Fate::Removed,
+                patch.position,
+                layout.row(&bytes[patch.old..]),
+            );
+        }
+        if !plan.leaving.is_empty() {
+            self.fill_holes(definition, plan, bytes)?;
+            plan.patches.sort_unstable_by_key(|patch| patch.position);
+        }
+        for patch in &plan.patches {
+            self.tell_row(Fate::Added, patch.position, layout.row(&bytes[patch.new..]));
+        }
+        self.patch(definition, &plan.patches, bytes)?;
+        match plan.arriving.get(plan.leaving.len()..) {
+            Some(rest @ [_, ..]) => self.add_at_end(definition, plan, rest, bytes),
+            _ => Ok(()),
+        }
+    }
+
+    /// Plans a patch for each hole that the table will still span, and cuts off the rest.
+    fn fill_holes(
+        &mut self,
+        definition: &Definition,
+        plan: &mut Plan,
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        let Plan {
+            changes,
+            patches,
+            leaving,
+            arriving,
+            ..
+        } = plan;
+        let hole = |&change: &usize| changes[change].old.unwrap_or_default();
+        leaving.sort_unstable_by_key(|change| hole(change).1);
+        let (filled, unfilled) = leaving.split_at(leaving.len().min(arriving.len()));
+        let (rows, len) = (self.root.rows, self.root.rows - unfilled.len() as u64);
+        let (inside, beyond) =
+            unfilled.split_at(unfilled.partition_point(|change| hole(change).1 < len));
+        self.reserve_hints((filled.len() + inside.len()) as u64)?;
+
+        // The rows past the new end that stay move into the holes before it.
+        let mut modified = patches.partition_point(|patch| patch.position < len)..patches.len();
+        let mut gone = beyond.iter().map(|change| hole(change).1).peekable();
+        let movers = (len..rows).filter(|position| gone.next_if_eq(position).is_none());
+        let (reader, layout, seed) = (
+            self.reader(definition),
+            &definition.layout,
+            self.hash_seed(),
+        );
+        for (from, (old, position)) in movers.zip(inside.iter().map(hole)) {
+            let new = if !modified.is_empty() && patches[modified.start].position == from {
+                let patch = &mut patches[modified.start];
+                modified.start += 1;
+                (patch.position, patch.old) = (position, old);
+                patch.new
+            } else {
+                let new = layout.pack(&reader.row(from), bytes, &mut self.buffers.spill);
+                self.tell_row(Fate::Removed, from, layout.row(&bytes[new..]));
+                self.note_time_of(layout.row(&bytes[new..]));
+                patches.push(Patch { position, old, new });
+                new
+            };
+            let hash =
+                definition.hash_key(&layout.row(&bytes[new..]), seed, &mut self.buffers.spill);
+            self.drop_hint(Hint::new(hash, from))?;
+            self.add_hint(Hint::new(hash, position))?;
+        }
+        for ((old, position), &arrival) in filled.iter().map(hole).zip(arriving.iter()) {
+            let change = changes[arrival];
+            patches.push(Patch {
+                position,
+                old,
+                new: change.new.unwrap_or_default(),
+            });
+            self.add_hint(Hint::new(change.hash, position))?;
+        }
+        self.truncate(definition, len)
+    }
+
+    fn add_at_end(
+        &mut self,
+        definition: &Definition,
+        plan: &Plan,
+        mut arrivals: &[usize],
+        bytes: &[u8],
+    ) -> Result<()> {
+        let row = |&change: &usize| {
+            definition
+                .layout
+                .row(&bytes[plan.changes[change].new.unwrap_or_default()..])
+        };
+        self.reserve_hints(arrivals.len() as u64)?;
+        for (position, change) in (self.root.rows..).zip(arrivals) {
+            self.tell_row(Fate::Added, position, row(change));
+            self.add_hint(Hint::new(plan.changes[*change].hash, position))?;
+        }
+        let chunk_rows = definition.structure.chunk_rows;
+        while !arrivals.is_empty() {
+            let (end, len) = (self.root.rows, self.root.rows % chunk_rows);
+            let here;
+            (here, arrivals) = arrivals.split_at(arrivals.len().min((chunk_rows - len) as usize));
+            if len == 0 {
+                let chunk = self.new_chunk(definition)?;
+                self.push_rows(definition, chunk, 0, here.iter().map(row))?;
+                self.insert(end, chunk, here.len() as u64)?;
+            } else {
+                let tail = self.open(self.locate(definition, end - 1))?;
+                self.push_rows(definition, tail.chunk, len as usize, here.iter().map(row))?;
+                self.put(&tail, tail.chunk, len + here.len() as u64)?;
+            }
+        }
+        Ok(())
+    }
+}

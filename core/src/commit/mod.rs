@@ -1,0 +1,23 @@
+//! Turning staged writes into the next version.
+//!
+//! A writer takes the lock, builds a draft of the next root, writes its record to the ring and
+//! publishes it with one store. Then it tidies up. Start reading at `writer`.
+
+mod alter;
+mod append;
+pub(crate) mod attachments;
+mod chunks;
+pub(crate) mod create;
+pub(crate) mod draft;
+mod finish;
+mod index;
+mod keyed;
+mod lock;
+mod operations;
+pub(crate) mod plan;
+mod retention;
+mod settings;
+mod shift;
+mod sorted;
+pub(crate) mod staged;
+pub(crate) mod writer;

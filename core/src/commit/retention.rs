@@ -1,0 +1,116 @@
+//! Expiring rows, at the end of each commit.
+
+use super::draft::Draft;
+use super::plan::Plan;
+use crate::catalog::definition::{Definition, TableKind};
+use crate::catalog::policy::Clock;
+use crate::error::Result;
+use crate::os::mapping::WordExt;
+use crate::record::Fate;
+
+impl Draft<'_, '_> {
+    #[inline]
+    pub(super) fn expire(&mut self, plan: &mut Plan) -> Result<()> {
+        let surplus = self
+            .policy
+            .keep_rows
+            .map_or(0, |keep| self.root.rows.saturating_sub(keep));
+        let timed = self.clock.zip(self.policy.keep_for);
+        if surplus == 0 && timed.is_none() {
+            return Ok(());
+        }
+        let definition = self.definition.clone();
+        let timed = timed.map(|(clock, keep_for)| {
+            (
+                clock,
+                clock.cutoff(self.root.newest_time, self.now, keep_for),
+            )
+        });
+        match (
+            definition.kind,
+            timed.filter(|&(_, cutoff)| self.root.oldest_time < cutoff),
+        ) {
+            (TableKind::Append, timed) => {
+                let old = timed.map_or(0, |(clock, cutoff)| {
+                    self.old_front(&definition, surplus, clock, cutoff)
+                });
+                self.expire_front(&definition, surplus.max(old))
+            }
+            (_, Some((clock, cutoff))) => self.expire_anywhere(&definition, plan, clock, cutoff),
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the old rows that follow `from` end. Rows with no time go with the old rows after
+    /// them.
+    fn old_front(&self, definition: &Definition, from: u64, clock: Clock, cutoff: i64) -> u64 {
+        let rows = (from + 1..).zip(self.reader(definition).rows(from..self.root.rows));
+        let timed = rows.filter_map(|(end, row)| Some((end, clock.time_of(&row)?)));
+        timed
+            .take_while(|&(_, time)| time < cutoff)
+            .last()
+            .map_or(0, |(end, _)| end)
+    }
+
+    /// Looks only into the chunks whose bound says they may hold an old row, and tightens it.
+    fn expire_anywhere(
+        &mut self,
+        definition: &Definition,
+        plan: &mut Plan,
+        clock: Clock,
+        cutoff: i64,
+    ) -> Result<()> {
+        plan.clear();
+        let (reader, mut bytes) = (self.reader(definition), Vec::new());
+        self.root.oldest_time = i64::MAX;
+        self.written_since = i64::MAX;
+        for (placed, positions) in reader.chunks(0..reader.rows) {
+            let bound = &placed.chunk.header.oldest_time;
+            if (bound.get() as i64) < cutoff {
+                let mut oldest = i64::MAX;
+                for position in positions {
+                    let row = placed.row(definition, position);
+                    match clock.time_of(&row) {
+                        Some(time) if time < cutoff => {
+                            self.plan_removal(plan, &row, position, &mut bytes)
+                        }
+                        time => oldest = oldest.min(time.unwrap_or(i64::MAX)),
+                    }
+                }
+                self.space.make_room()?;
+                self.space.journal.set(bound, oldest as u64);
+            }
+            self.root.oldest_time = self.root.oldest_time.min(bound.get() as i64);
+        }
+        self.carry_out(definition, plan, &mut bytes, Fate::Expired)
+    }
+
+    /// Finds the bounds of the time column afresh. `newest` is the latest time seen before, and
+    /// the clock that it is by.
+    pub(super) fn survey_times(
+        &mut self,
+        definition: &Definition,
+        newest: Option<(i64, Clock)>,
+    ) -> Result<()> {
+        (self.root.oldest_time, self.root.newest_time) = (i64::MAX, i64::MIN);
+        let Some(clock) = self.clock else {
+            return Ok(());
+        };
+        if let Some((time, by)) = newest.filter(|&(time, _)| time != i64::MIN) {
+            self.root.newest_time = clock.convert(time, by);
+        }
+        let reader = self.reader(definition);
+        for (placed, positions) in reader.chunks(0..reader.rows) {
+            self.written_since = i64::MAX;
+            reader
+                .rows(positions)
+                .filter_map(|row| clock.time_of(&row))
+                .for_each(|time| self.note_time(time));
+            self.space.make_room()?;
+            self.space
+                .journal
+                .set(&placed.chunk.header.oldest_time, self.written_since as u64);
+        }
+        Ok(())
+    }
+}

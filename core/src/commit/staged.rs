@@ -1,0 +1,409 @@
+//! Writes that wait in private memory for their commit.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+
+use crate::buffers::recycle;
+use crate::catalog::definition::{Alteration, Definition, TableKind, require_distinct};
+use crate::column::Input;
+use crate::error::{Error, Result, invalid};
+use crate::input::ColumnRef;
+use crate::limits;
+use crate::read::pin::VersionRef;
+use crate::record::Shift;
+use crate::value::{Value, convert, decode, encode};
+
+/// What a write does with its row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteKind {
+    /// Adds it. A keyed table refuses a key that exists.
+    Append,
+    /// Adds it, or changes the given columns of the row with its key.
+    Upsert,
+    /// Removes the row with its key, if there is one.
+    Delete,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Write {
+    pub kind: WriteKind,
+    /// Where its packed row starts. Just before that lies a bit for each column that was given.
+    pub row: usize,
+    /// Whether all were.
+    pub is_whole: bool,
+}
+
+/// A batch for an append table: an array for each column that was given.
+pub(crate) struct Columns {
+    pub inputs: Vec<Option<Input>>,
+    pub rows: usize,
+    /// The batch as it came, in case the table's columns change before the commit.
+    pub batch: Option<RecordBatch>,
+}
+
+/// What a transaction does besides writing packed rows.
+pub(crate) enum Operation {
+    Append(Columns),
+    Clear,
+    Shift(Shift),
+    /// With the definition that the writes after it are staged for.
+    Alter(Alteration, Arc<Definition>),
+    Rollback(VersionRef, Arc<Definition>),
+    SetPosition {
+        source: Range<usize>,
+        sequence: u64,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Staged {
+    /// Packed rows and names of sources. A commit adds the rows that it works with.
+    pub bytes: Vec<u8>,
+    pub writes: Vec<Write>,
+    /// Each with the number of writes that come before it.
+    pub operations: Vec<(usize, Operation)>,
+    /// The commit is skipped unless each of these sources is below its sequence.
+    pub sequences: Vec<(Range<usize>, u64)>,
+    cell: Vec<u8>,
+}
+
+/// A point to go back to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mark([usize; 4]);
+
+impl Staged {
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark([
+            self.bytes.len(),
+            self.writes.len(),
+            self.operations.len(),
+            self.sequences.len(),
+        ])
+    }
+
+    #[inline]
+    pub fn rewind(&mut self, Mark([bytes, writes, operations, sequences]): Mark) {
+        self.bytes.truncate(bytes);
+        self.writes.truncate(writes);
+        self.operations.truncate(operations);
+        self.sequences.truncate(sequences);
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.rewind(Mark::default());
+        recycle(&mut self.bytes);
+        recycle(&mut self.writes);
+        recycle(&mut self.cell);
+    }
+
+    pub fn push(&mut self, operation: Operation) {
+        self.operations.push((self.writes.len(), operation));
+    }
+
+    #[inline]
+    pub fn begin_row<'a>(
+        &'a mut self,
+        definition: &'a Definition,
+        kind: WriteKind,
+    ) -> Result<RowWriter<'a>> {
+        require_key(definition, kind)?;
+        self.bytes
+            .resize(self.bytes.len() + mask_bytes(definition), 0);
+        let row = definition.layout.begin(&mut self.bytes);
+        Ok(RowWriter {
+            staged: self,
+            definition,
+            kind,
+            row,
+            given: 0,
+        })
+    }
+
+    pub fn batch(
+        &mut self,
+        definition: &Definition,
+        kind: WriteKind,
+        batch: &RecordBatch,
+    ) -> Result<()> {
+        require_key(definition, kind)?;
+        if definition.kind == TableKind::Append {
+            self.push(Operation::Append(Columns::of(definition, batch)?));
+            return Ok(());
+        }
+        let row_bytes = mask_bytes(definition) + definition.layout.fixed_bytes;
+        require_within_commit(
+            self.bytes
+                .len()
+                .saturating_add(batch.num_rows().saturating_mul(row_bytes)),
+        )?;
+        let arrays = match_columns(definition, batch, kind)?;
+        let inputs: Vec<_> = arrays
+            .iter()
+            .map(|(column, array)| (*column, Input::new(array)))
+            .collect();
+        self.bytes.reserve(batch.num_rows() * row_bytes);
+        self.writes.reserve(batch.num_rows());
+        let mut spill = Vec::new();
+        for index in 0..batch.num_rows() {
+            let mut row = self.begin_row(definition, kind)?;
+            for (column, input) in &inputs {
+                row.set_cell(
+                    *column,
+                    input.cell(&definition.columns[*column].shape, index, &mut spill),
+                )?;
+            }
+            row.finish()?;
+        }
+        Ok(())
+    }
+
+    /// Stages a write again for other columns, by name. The new write is the last.
+    pub fn restage(&mut self, write: Write, from: &Definition, to: &Definition) -> Result<()> {
+        let given: Vec<usize> = (0..from.columns.len())
+            .filter(|&column| write.gives(column, from, &self.bytes))
+            .collect();
+        let bytes = from.layout.row(&self.bytes[write.row..]).bytes.to_vec();
+        let mut row = self.begin_row(to, write.kind)?;
+        for column in given {
+            let field = from.field(column);
+            row.set(
+                field.name(),
+                decode(from.layout.row(&bytes).cell(column), field.data_type())?,
+            )?;
+        }
+        row.finish()
+    }
+}
+
+impl Write {
+    #[inline]
+    pub fn gives(self, column: usize, definition: &Definition, bytes: &[u8]) -> bool {
+        self.is_whole
+            || bytes[self.row - mask_bytes(definition) + column / 8] & (1 << (column % 8)) != 0
+    }
+}
+
+#[inline]
+fn mask_bytes(definition: &Definition) -> usize {
+    definition.columns.len().div_ceil(8)
+}
+
+#[inline]
+fn require_key(definition: &Definition, kind: WriteKind) -> Result<()> {
+    match kind {
+        WriteKind::Upsert if definition.key().is_empty() => {
+            Err(invalid!("it has no key to upsert by; use append"))
+        }
+        WriteKind::Delete if definition.key().is_empty() => {
+            Err(invalid!("it has no key to find rows by"))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[inline]
+fn require_within_commit(bytes: usize) -> Result<()> {
+    if bytes > limits::COMMIT_BYTES {
+        return Err(invalid!(
+            "the commit is past the limit of {} bytes",
+            limits::COMMIT_BYTES
+        ));
+    }
+    Ok(())
+}
+
+/// Why a column cannot be left null.
+#[cold]
+pub(crate) fn null_refused(definition: &Definition, column: usize) -> Error {
+    let cause = match definition.columns[column].is_key {
+        true => invalid!("a key cannot be null or missing"),
+        false => invalid!("it is not nullable, so it cannot be null or missing"),
+    };
+    definition.blame(column, cause)
+}
+
+/// The batch's arrays in the types of the columns that they name.
+fn match_columns(
+    definition: &Definition,
+    batch: &RecordBatch,
+    kind: WriteKind,
+) -> Result<Vec<(usize, ArrayRef)>> {
+    let (given, own) = (batch.schema_ref().fields(), definition.schema.fields());
+    let in_order =
+        given.len() <= own.len() && given.iter().zip(own).all(|(a, b)| a.name() == b.name());
+    if !in_order {
+        require_distinct(given.iter().map(|field| field.name().as_str()), "the data")?;
+    }
+    let mut arrays = Vec::with_capacity(given.len());
+    for (index, (field, array)) in given.iter().zip(batch.columns()).enumerate() {
+        let column = if in_order {
+            index
+        } else {
+            definition.index_of(field.name())?
+        };
+        if kind != WriteKind::Delete || definition.columns[column].is_key {
+            let array = convert(array, own[column].data_type());
+            arrays.push((
+                column,
+                array.map_err(|error| definition.blame(column, error))?,
+            ));
+        }
+    }
+    Ok(arrays)
+}
+
+impl Columns {
+    pub fn of(definition: &Definition, batch: &RecordBatch) -> Result<Self> {
+        let mut inputs: Vec<_> = definition.columns.iter().map(|_| None).collect();
+        for (column, array) in match_columns(definition, batch, WriteKind::Append)? {
+            if !definition.columns[column].takes_null && array.null_count() > 0 {
+                return Err(null_refused(definition, column));
+            }
+            inputs[column] = Some(Input::new(&array));
+        }
+        let lacks =
+            |&column: &usize| inputs[column].is_none() && !definition.columns[column].takes_null;
+        match (0..inputs.len()).find(lacks) {
+            Some(column) if batch.num_rows() > 0 => Err(null_refused(definition, column)),
+            _ => Ok(Self {
+                inputs,
+                rows: batch.num_rows(),
+                batch: Some(batch.clone()),
+            }),
+        }
+    }
+}
+
+/// Fills one row of a transaction, column by column.
+pub struct RowWriter<'a> {
+    staged: &'a mut Staged,
+    definition: &'a Definition,
+    kind: WriteKind,
+    row: usize,
+    given: usize,
+}
+
+impl RowWriter<'_> {
+    /// Gives a column its value, which converts if nothing is lost.
+    #[inline]
+    pub fn set<'v>(&mut self, column: impl ColumnRef, value: impl Into<Value<'v>>) -> Result<()> {
+        self.set_value(column.index_in(&self.definition.schema)?, &value.into())
+    }
+
+    #[inline]
+    pub(crate) fn set_value(&mut self, column: usize, value: &Value) -> Result<()> {
+        let definition = self.definition;
+        if self.kind == WriteKind::Delete && !definition.columns[column].is_key {
+            return Ok(());
+        }
+        let mut cell = std::mem::take(&mut self.staged.cell);
+        cell.clear();
+        let set = match encode(value, definition.field(column).data_type(), &mut cell) {
+            Ok(present) => self.set_cell(column, present.then_some(&cell)),
+            Err(error) => Err(definition.blame(column, error)),
+        };
+        self.staged.cell = cell;
+        set
+    }
+
+    #[inline(always)]
+    fn set_cell(&mut self, index: usize, mut cell: Option<&[u8]>) -> Result<()> {
+        let (definition, column) = (self.definition, &self.definition.columns[index]);
+        match (cell, column.collation) {
+            (None, _) if !column.takes_null => return Err(null_refused(definition, index)),
+            (Some(bytes), Some(collation)) if column.is_key && collation.is_float() => {
+                if collation.is_nan(bytes) {
+                    return Err(definition.blame(index, invalid!("a key cannot be NaN")));
+                }
+                // -0.0 and 0.0 are one key.
+                let zero = Some(&[0; 8][..bytes.len()]);
+                if collation.compare(cell, zero, false).is_eq() {
+                    cell = zero;
+                }
+            }
+            (Some(bytes), _) if bytes.len() > limits::VALUE_BYTES => {
+                let cause = invalid!("a value is past the limit of {} bytes", limits::VALUE_BYTES);
+                return Err(definition.blame(index, cause));
+            }
+            _ => {}
+        }
+        let bytes = &mut self.staged.bytes;
+        require_within_commit(bytes.len() + cell.map_or(0, <[u8]>::len))?;
+        let (flags, bit) = (
+            &mut bytes[self.row - mask_bytes(definition) + index / 8],
+            1 << (index % 8),
+        );
+        self.given += usize::from(*flags & bit == 0);
+        *flags |= bit;
+        definition.layout.set(bytes, self.row, index, cell);
+        Ok(())
+    }
+
+    /// Sets the key columns.
+    #[inline]
+    pub(crate) fn set_key(&mut self, values: &[Value]) -> Result<()> {
+        let key = self.definition.key();
+        if values.len() != key.len() {
+            return Err(invalid!(
+                "its key has {} columns, but {} values were given",
+                key.len(),
+                values.len()
+            ));
+        }
+        key.iter()
+            .zip(values)
+            .try_for_each(|(&column, value)| self.set_value(column, value))
+    }
+
+    /// Sets every column, in order.
+    #[inline]
+    pub(crate) fn set_all(&mut self, values: &[Value]) -> Result<()> {
+        let (given, columns) = (values.len(), self.definition.columns.len());
+        // Columns are added at the end, and a writer that does not know of them keeps working.
+        if given > columns {
+            return Err(invalid!(
+                "it has {columns} columns, but {given} values were given"
+            ));
+        }
+        values
+            .iter()
+            .enumerate()
+            .try_for_each(|(column, value)| self.set_value(column, value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(self) -> Result<()> {
+        let Self {
+            staged,
+            definition,
+            kind,
+            row,
+            given,
+        } = self;
+        let write = Write {
+            kind,
+            row,
+            is_whole: given == definition.columns.len(),
+        };
+        if !write.is_whole {
+            // An upsert may leave out any other column, as long as the row exists.
+            let missing = definition
+                .columns
+                .iter()
+                .enumerate()
+                .position(|(index, column)| {
+                    (column.is_key || kind == WriteKind::Append && !column.takes_null)
+                        && !write.gives(index, definition, &staged.bytes)
+                });
+            if let Some(column) = missing {
+                return Err(null_refused(definition, column));
+            }
+        }
+        staged.writes.push(write);
+        Ok(())
+    }
+}

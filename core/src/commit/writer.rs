@@ -1,0 +1,321 @@
+//! The commit protocol: lock, recover, draft, publish, tidy.
+
+use std::sync::{Arc, Mutex, TryLockError};
+use std::time::Duration;
+
+use super::draft::{Buffers, Draft};
+use super::finish::Stop;
+use super::lock::{Turn, wait_for_subscribers};
+use super::plan::Plan;
+use super::{attachments, index};
+use crate::buffers::recycle;
+use crate::catalog::definition::Definition;
+use crate::catalog::policy::Policy;
+use crate::error::{Error, Result};
+use crate::os::futex::SharedFutex;
+use crate::os::mapping::WordExt;
+use crate::protocol::Tick;
+use crate::protocol::hints::Hint;
+use crate::read::open::OpenTable;
+use crate::read::pin::Version;
+use crate::read::reader::Reader;
+use crate::storage::Offset;
+use crate::storage::object::{self, Object};
+use crate::storage::root::Root;
+use crate::storage::space::{Space, Visible};
+use crate::storage::wait::Deadline;
+
+/// Dead readers are looked for this often, and whenever the table grows.
+const REAP_TICKS: u64 = 1024;
+
+/// What becomes of a draft.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    /// It is the next version.
+    Version,
+    /// It has other settings. It is the same version, unless rows expire.
+    Reconfigured,
+    /// It is the same version: it has other tags, or is what a new table starts with.
+    Amended,
+    /// It is thrown away.
+    Skipped,
+}
+
+/// What one handle remembers from commit to commit.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    visible: Visible,
+    cache: Cache,
+}
+
+#[derive(Default)]
+struct Cache {
+    definition: Option<Arc<Definition>>,
+    /// With the tick it was stored in.
+    policy: (Tick, Arc<Policy>),
+    buffers: Buffers,
+    plan: Plan,
+    /// Whether the dictionary caches may describe a draft that was never published.
+    is_tainted: bool,
+}
+
+/// Makes one tick. `change` may be run more than once. `None` if it chose to skip.
+#[inline]
+pub(crate) fn commit(
+    open: &OpenTable,
+    workspace: &Mutex<Workspace>,
+    timeout: Option<Duration>,
+    mut change: impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+) -> Result<Option<Version>> {
+    let (mut deadline, mut is_short) = (Deadline::after(timeout), false);
+    loop {
+        let attempt = locked(open, workspace, &mut deadline, |writer| {
+            if is_short {
+                writer.give_back()?;
+            }
+            Ok(writer.attempt(&mut change))
+        });
+        match attempt? {
+            Ok(version) => return Ok(version),
+            Err(Stop::Failed(Error::OutOfSpace(_))) if !is_short => is_short = true,
+            Err(Stop::Failed(error)) => return Err(error),
+            Err(Stop::Blocked { owner, floor }) => {
+                wait_for_subscribers(&open.file, owner, floor, &mut deadline)?
+            }
+        }
+    }
+}
+
+/// Runs `work` with the writer lock, on a table that has been recovered if need be.
+#[inline]
+pub(crate) fn locked<T>(
+    open: &OpenTable,
+    workspace: &Mutex<Workspace>,
+    deadline: &mut Deadline,
+    work: impl FnOnce(&mut Writer) -> Result<T>,
+) -> Result<T> {
+    let _turn = Turn::take(&open.file, open.seat.owner()?, deadline)?;
+    open.file.require_live()?;
+    let mut guard = match workspace.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        // The writer lock keeps other threads out, so this is a child forked in mid-commit.
+        Err(TryLockError::WouldBlock) => None,
+    };
+    let mut fresh = None;
+    let workspace = guard
+        .as_deref_mut()
+        .unwrap_or_else(|| fresh.insert(Workspace::default()));
+    let root_offset = open.file.control().head.current().root;
+    let mut writer = Writer {
+        open,
+        space: Space::new(&open.file, &mut workspace.visible),
+        root: Root::load(&open.file.write, root_offset),
+        root_offset,
+        cache: &mut workspace.cache,
+    };
+    if let Some(tick) = writer.space.journal.unfinished() {
+        writer.recover(tick);
+    }
+    writer.catch_up()?;
+    work(&mut writer)
+}
+
+pub(crate) struct Writer<'a> {
+    open: &'a OpenTable,
+    pub space: Space<'a>,
+    /// The published root.
+    pub root: Root,
+    pub root_offset: Offset,
+    cache: &'a mut Cache,
+}
+
+impl Writer<'_> {
+    /// Finishes or undoes what the last writer left, by whether it got as far as publishing.
+    #[cold]
+    fn recover(&mut self, tick: Tick) {
+        if tick == self.root.tick {
+            let stale: Vec<Hint> = self
+                .space
+                .journal
+                .deferred()
+                .into_iter()
+                .map(Hint)
+                .collect();
+            index::remove_stale(&self.space, self.root.index, &stale);
+            self.space.journal.settle();
+            self.open.file.wake_subscribers();
+        } else {
+            self.space.journal.undo();
+            self.space.heap.trim();
+        }
+    }
+
+    /// Brings what this handle remembers up to date with the published root and the pins.
+    #[inline]
+    fn catch_up(&mut self) -> Result<()> {
+        let (table, memory) = (self.space.table, self.space.memory);
+        let born = memory.get::<Object>(self.root.policy).born.get();
+        if self.cache.policy.0 != born {
+            self.cache.policy = (
+                born,
+                Arc::new(Policy::decode(object::payload(memory, self.root.policy))?),
+            );
+        }
+        self.space.heap.max_bytes = self.cache.policy.1.max_bytes;
+        let (visible, epoch) = (&mut *self.space.visible, table.control().pins.epoch());
+        visible.from = self.root.kept_from;
+        if visible.epoch != Some(epoch) {
+            visible.epoch = None;
+            table.control().pins.collect(&mut visible.pinned);
+            visible
+                .pinned
+                .extend(self.cache.policy.1.tags.values().map(|tag| tag.tick));
+            if table.ledger().ring.holds.get() > 0 {
+                let holds = attachments::all(table).filter(|(_, it)| it.holds_versions());
+                visible
+                    .pinned
+                    .extend(holds.flat_map(|(_, it)| [it.tick() - 1, it.tick()]));
+            }
+            visible.pinned.sort_unstable();
+            visible.epoch = Some(epoch);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn definition(&mut self) -> Result<Arc<Definition>> {
+        let born = self
+            .space
+            .memory
+            .get::<Object>(self.root.definition)
+            .born
+            .get();
+        match &self.cache.definition {
+            Some(definition) if definition.born == born => Ok(definition.clone()),
+            _ => {
+                let definition = self.open.definition_of(self.space.memory, &self.root)?;
+                Ok(self.cache.definition.insert(definition).clone())
+            }
+        }
+    }
+
+    #[inline]
+    fn attempt(
+        &mut self,
+        change: &mut impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+    ) -> Result<Option<Version>, Stop> {
+        let (definition, policy) = (self.definition()?, self.cache.policy.1.clone());
+        let Cache {
+            buffers,
+            plan,
+            is_tainted,
+            ..
+        } = &mut *self.cache;
+        if std::mem::replace(is_tainted, true) {
+            buffers.scratch.clear();
+        }
+        let base = (&self.root, self.root_offset);
+        let mut draft = Draft::begin(
+            self.open,
+            &mut self.space,
+            base,
+            definition,
+            policy,
+            buffers,
+        )?;
+        let drafted = change(&mut draft, plan)
+            .map_err(Stop::Failed)
+            .and_then(|outcome| {
+                if outcome == Outcome::Skipped {
+                    return Ok(None);
+                }
+                // A tag leaves the rows alone. A new table has none yet but those it is given.
+                if outcome != Outcome::Amended || draft.base.rows == 0 {
+                    draft.expire(plan)?;
+                }
+                let lost_rows =
+                    outcome == Outcome::Reconfigured && draft.root.rows != draft.base.rows;
+                draft
+                    .finish(outcome == Outcome::Version || lost_rows)
+                    .map(Some)
+            });
+        let root = draft.root;
+        drop(draft);
+        let Ok(Some(next)) = drafted else {
+            self.space.journal.undo();
+            if self.space.heap.grew {
+                self.space.heap.trim();
+            }
+            return drafted.map(|_| None);
+        };
+
+        let control = self.space.table.control();
+        control.head.publish(next);
+        control.committed.notify(&SharedFutex);
+        (self.root, self.root_offset, self.cache.is_tainted) = (root, next.root, false);
+        index::remove_stale(&self.space, root.index, &self.cache.buffers.stale_hints);
+        self.space.journal.settle();
+        self.tidy()?;
+        Ok(Some(next.version))
+    }
+
+    /// Frees what nobody needs any more.
+    #[inline]
+    fn tidy(&mut self) -> Result<()> {
+        let table = self.space.table;
+        if self.space.heap.grew || self.root.tick.is_multiple_of(REAP_TICKS) {
+            table.reap();
+        }
+        while let Some(oldest) = attachments::oldest(table) {
+            // One that is over the budget on its own stays only while a subscriber needs it.
+            let is_unneeded = || {
+                table.ledger().ring.attachment_bytes.get() > self.cache.policy.1.ring_budget()
+                    && table
+                        .control()
+                        .cursors
+                        .claimed()
+                        .all(|it| it.unread > oldest.tick())
+            };
+            if oldest.tick() + 1 >= table.control().ring_floor.get() && !is_unneeded() {
+                break;
+            }
+            self.evict_attachment()?;
+        }
+        self.catch_up()?;
+        self.space.sweep();
+        self.cache.plan.clear();
+        recycle(&mut self.cache.buffers.record);
+        Ok(())
+    }
+
+    fn evict_attachment(&mut self) -> Result<()> {
+        attachments::evict_oldest(&mut self.space)?;
+        self.space.journal.settle();
+        Ok(())
+    }
+
+    /// When memory has run out: gives up every twin, and the ring's attachments.
+    #[cold]
+    fn give_back(&mut self) -> Result<()> {
+        let (table, definition) = (self.space.table, self.definition()?);
+        table.reap();
+        while attachments::oldest(table)
+            .is_some_and(|it| table.control().cursors.blocker(it.tick() + 1).is_none())
+        {
+            self.evict_attachment()?;
+        }
+        let reader = Reader::new(self.space.memory, &definition, &self.root);
+        for slot in reader
+            .chunks(0..reader.rows)
+            .flat_map(|(placed, _)| placed.chunk.block_slots())
+        {
+            self.space.disband(slot.get())?;
+            self.space.journal.settle();
+        }
+        self.catch_up()?;
+        self.space.sweep();
+        self.space.heap.give_back(&mut self.space.journal);
+        Ok(())
+    }
+}

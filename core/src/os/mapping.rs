@@ -1,0 +1,235 @@
+//! A table's file as memory, addressed by offset.
+//!
+//! Every access is checked against the file's length, so a damaged offset cannot reach other
+//! memory. That bytes do not change while they are borrowed is up to the protocols: readers
+//! borrow only what a pin protects, and all else that is shared is atomic.
+
+use std::fs::File;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow_buffer::Buffer;
+use arrow_buffer::alloc::Allocation;
+use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
+use once_cell::race::OnceBox;
+use zerocopy::FromBytes;
+
+use crate::error::{Error, Result, corrupt};
+use crate::fault::raise;
+use crate::limits;
+
+/// The file is mapped in pieces of this size, each past the file's end at first, so that growth
+/// moves nothing. No allocation crosses from one to the next.
+pub(crate) const SEGMENT_BYTES: u64 = 1 << 32;
+
+pub(crate) type Word = AtomicU64;
+
+/// Plain access to words that the writer lock or a pin protects.
+pub(crate) trait WordExt {
+    fn get(&self) -> u64;
+    fn set(&self, value: u64);
+}
+
+impl WordExt for Word {
+    #[inline(always)]
+    fn get(&self) -> u64 {
+        self.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn set(&self, value: u64) {
+        self.store(value, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+pub(crate) struct Mapping {
+    first: MmapRaw,
+    /// How much of the first segment the file is known to cover.
+    first_len: AtomicU64,
+    file_len: AtomicU64,
+    later: Box<[OnceBox<MmapRaw>]>,
+    file: Arc<File>,
+    access: Access,
+}
+
+impl Mapping {
+    pub fn new(file: Arc<File>, access: Access) -> Result<Self> {
+        Ok(Self {
+            first: map_segment(&file, 0, access)?,
+            first_len: AtomicU64::new(0),
+            file_len: AtomicU64::new(0),
+            later: (1..limits::TABLE_BYTES / SEGMENT_BYTES)
+                .map(|_| OnceBox::new())
+                .collect(),
+            file,
+            access,
+        })
+    }
+
+    /// The address of `len` mapped bytes that the file covers.
+    #[inline(always)]
+    fn address(&self, offset: u64, len: usize) -> *mut u8 {
+        if offset.saturating_add(len as u64) <= self.first_len.get() {
+            self.first.as_mut_ptr().wrapping_add(offset as usize)
+        } else {
+            self.far_address(offset, len as u64)
+        }
+    }
+
+    #[inline(never)]
+    fn far_address(&self, offset: u64, len: u64) -> *mut u8 {
+        let end = offset.saturating_add(len);
+        if end > self.file_len.get() {
+            let metadata = self.file.metadata();
+            let metadata = metadata.unwrap_or_else(|e| raise(Error::io("cannot stat its file", e)));
+            self.file_len.set(metadata.len());
+            self.first_len.set(metadata.len().min(SEGMENT_BYTES));
+            if end > metadata.len() {
+                raise(corrupt!(
+                    "its file is cut short or damaged: byte {end} is past the end"
+                ));
+            }
+        }
+        let (index, within) = (offset / SEGMENT_BYTES, offset % SEGMENT_BYTES);
+        if within + len > SEGMENT_BYTES || offset >= limits::TABLE_BYTES {
+            raise(corrupt!(
+                "its file is damaged: no object can lie at byte {offset}"
+            ));
+        }
+        let segment = match index {
+            0 => &self.first,
+            _ => self.later[index as usize - 1]
+                .get_or_try_init(|| map_segment(&self.file, index, self.access).map(Box::new))
+                .unwrap_or_else(|error| raise(error)),
+        };
+        segment.as_mut_ptr().wrapping_add(within as usize)
+    }
+
+    /// `count` structs that consist of atomics only.
+    #[inline(always)]
+    pub fn slice<T: FromBytes + Sync>(&self, offset: u64, count: usize) -> &[T] {
+        if !offset.is_multiple_of(align_of::<T>() as u64) {
+            misaligned(offset);
+        }
+        let address = self.address(offset, count.saturating_mul(size_of::<T>()));
+        // SAFETY: The range is aligned, and mapped for as long as `self` lives. Any bytes are a
+        // valid `T`, and its atomics may change under a shared reference.
+        unsafe { std::slice::from_raw_parts(address.cast(), count) }
+    }
+
+    #[inline(always)]
+    pub fn get<T: FromBytes + Sync>(&self, offset: u64) -> &T {
+        &self.slice(offset, 1)[0]
+    }
+
+    /// Bytes that a pin or the writer lock keeps from changing.
+    #[inline(always)]
+    pub fn bytes(&self, offset: u64, len: usize) -> &[u8] {
+        // SAFETY: The range is mapped for as long as `self` lives, and a visible byte is never
+        // written.
+        unsafe { std::slice::from_raw_parts(self.address(offset, len), len) }
+    }
+
+    /// Overwrites bytes that no reader can see.
+    #[inline(always)]
+    pub fn write(&self, offset: u64, bytes: &[u8]) {
+        debug_assert!(self.access == Access::Write);
+        let to = self.address(offset, bytes.len());
+        // SAFETY: The range is mapped, and nobody borrows bytes that are not yet visible. `copy`
+        // allows an overlap, which only a damaged file could cause.
+        unsafe {
+            match bytes.len() {
+                8 => std::ptr::copy(bytes.as_ptr(), to, 8),
+                len => std::ptr::copy(bytes.as_ptr(), to, len),
+            }
+        }
+    }
+
+    /// Where in the file `address` lies, if it is in this mapping.
+    #[inline(always)]
+    pub fn offset_of<T: ?Sized>(&self, address: &T) -> Option<u64> {
+        let address = std::ptr::from_ref(address).addr();
+        let within = |segment: &MmapRaw| {
+            Some(address.wrapping_sub(segment.as_ptr().addr()) as u64)
+                .filter(|&offset| offset < SEGMENT_BYTES)
+        };
+        within(&self.first).or_else(|| {
+            let mapped = (self.file_len.get() / SEGMENT_BYTES) as usize;
+            (1..)
+                .zip(self.later.iter().take(mapped))
+                .find_map(|(index, segment)| Some(index * SEGMENT_BYTES + within(segment.get()?)?))
+        })
+    }
+
+    /// Maps fresh pages in one call, which is cheaper than a fault for each.
+    pub fn prefault(&self, range: Range<u64>) {
+        if range.end <= SEGMENT_BYTES {
+            let (offset, len) = (range.start as usize, (range.end - range.start) as usize);
+            // Only an optimisation, and kernels before 5.14 lack it.
+            let _ = self.first.advise_range(Advice::PopulateWrite, offset, len);
+        }
+    }
+}
+
+/// Something that keeps a mapping alive, and the part of it that it pins unchanged.
+pub(crate) trait Keeper: Allocation + 'static {
+    fn mapping(&self) -> &Mapping;
+}
+
+/// An Arrow buffer over pinned bytes, which holds its keeper.
+pub(crate) fn share<K: Keeper>(keeper: &Arc<K>, offset: u64, len: usize) -> Buffer {
+    let address = NonNull::from(keeper.mapping().bytes(offset, len)).cast();
+    // SAFETY: The bytes are borrowed from the keeper, which the buffer keeps alive.
+    unsafe { Buffer::from_custom_allocation(address, len, keeper.clone()) }
+}
+
+/// A copy-on-write mapping, whose writes reach neither the file nor any other mapping.
+pub(crate) fn map_private(file: &File, range: Range<u64>) -> Result<MmapMut> {
+    let mut options = MmapOptions::new();
+    options
+        .offset(range.start)
+        .len((range.end - range.start) as usize)
+        .no_reserve_swap();
+    // SAFETY: The mapping is only ever handed out as a raw pointer, never as a slice.
+    unsafe { options.map_copy(file) }.map_err(|error| Error::io("cannot map its file", error))
+}
+
+/// Starts loading the cache line that holds `value`.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can observe.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+fn map_segment(file: &File, index: u64, access: Access) -> Result<MmapRaw> {
+    let mut options = MmapOptions::new();
+    options
+        .offset(index * SEGMENT_BYTES)
+        .len(SEGMENT_BYTES as usize);
+    match access {
+        Access::Read => options.map_raw_read_only(file),
+        Access::Write => options.map_raw(file),
+    }
+    .map_err(|error| Error::io("cannot map its file", error))
+}
+
+#[cold]
+fn misaligned(offset: u64) -> ! {
+    raise(corrupt!(
+        "its file is damaged: no object can lie at byte {offset}"
+    ))
+}

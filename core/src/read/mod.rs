@@ -1,0 +1,10 @@
+//! Reading a table at one version.
+
+pub(crate) mod open;
+pub(crate) mod pin;
+pub(crate) mod reader;
+pub(crate) mod row;
+pub(crate) mod rows;
+pub(crate) mod search;
+pub(crate) mod selection;
+pub(crate) mod snapshot;

@@ -1,0 +1,312 @@
+//! Blocks: the buffers of a chunk's columns, and their twins.
+//!
+//! A visible byte is never written. Bytes past a block's high-water mark are written in place.
+//! For any other write the block's *twin* takes its place: an earlier block of the same family
+//! that nobody can see any more, brought up to date from the family's log of writes.
+//!
+//! The log is not journalled. A write is logged before it is made, so whatever an unfinished
+//! commit did to a twin is replayed over the next time.
+
+use zerocopy::FromBytes;
+
+use super::Offset;
+use super::heap::rounded;
+use super::journal::ordered_store;
+use super::object::{BLOCK, Object};
+use super::space::Space;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::os::mapping::{Mapping, Word, WordExt};
+
+/// One for the commit, and two for snapshots that come and go.
+const TWINS: usize = 3;
+/// Replaying a write costs about as much as copying this many bytes.
+const BYTES_PER_LOG_ENTRY: u64 = 256;
+
+/// The header is apart from the bytes, so that those can be a power of two and page-aligned.
+#[derive(FromBytes)]
+#[repr(C)]
+pub(crate) struct Block {
+    pub object: Object,
+    data: Word,
+    /// The capacity above the high-water mark, 32 bits each.
+    sizes: Word,
+    family: Word,
+    /// In a twin, how many of the family's writes it has.
+    synced: Word,
+}
+const _: () = assert!(size_of::<Block>() == 64);
+
+/// Followed by the log: a circle of `start << 32 | length`.
+#[derive(FromBytes)]
+#[repr(C)]
+struct Family {
+    object: Object,
+    writes: Word,
+    twins: [Word; TWINS],
+}
+const FAMILY_BYTES: u64 = size_of::<Family>() as u64;
+const _: () = assert!(FAMILY_BYTES == 64);
+
+impl Block {
+    #[inline(always)]
+    pub fn data(&self) -> Offset {
+        self.data.get()
+    }
+
+    #[inline(always)]
+    pub fn capacity(&self) -> u64 {
+        self.sizes.get() >> 32
+    }
+
+    /// The high-water mark.
+    #[inline(always)]
+    pub fn filled(&self) -> u64 {
+        u64::from(self.sizes.get() as u32)
+    }
+
+    pub fn extent(&self) -> (Offset, u64) {
+        (self.data(), self.capacity())
+    }
+
+    #[inline(always)]
+    fn log_entries(&self) -> u64 {
+        (self.capacity() / BYTES_PER_LOG_ENTRY)
+            .max(8)
+            .next_power_of_two()
+    }
+
+    #[inline(always)]
+    fn log<'a>(&self, memory: &'a Mapping) -> &'a [Word] {
+        memory.slice(
+            self.family.get() + FAMILY_BYTES,
+            self.log_entries() as usize,
+        )
+    }
+
+    /// The objects that go with this block: its family and its twins.
+    pub fn relatives(&self, memory: &Mapping) -> impl Iterator<Item = Offset> + use<> {
+        let family = self.family.get();
+        let twins = match family {
+            0 => [0; TWINS],
+            _ => memory.get::<Family>(family).twins.each_ref().map(Word::get),
+        };
+        twins
+            .into_iter()
+            .chain([family])
+            .filter(|&offset| offset != 0)
+    }
+}
+
+/// All that was written to the block at `offset`, if there is one.
+#[inline(always)]
+pub(crate) fn contents(memory: &Mapping, offset: Offset) -> &[u8] {
+    if offset == 0 {
+        return &[];
+    }
+    let block: &Block = memory.get(offset);
+    memory.bytes(block.data(), block.filled() as usize)
+}
+
+/// In these calls `slot` is a word that names a block, in an object that this tick owns.
+impl<'a> Space<'a> {
+    pub fn new_block(&mut self, capacity: u64) -> Result<Offset> {
+        let capacity = rounded(capacity);
+        let data = self.allocate_raw(capacity)?;
+        let offset = self.allocate(size_of::<Block>() as u64)?;
+        let block: &Block = self.memory.get(offset);
+        block.object.size.set(BLOCK);
+        block.data.set(data);
+        block.sizes.set(capacity << 32);
+        block.family.set(0);
+        Ok(offset)
+    }
+
+    #[inline(always)]
+    pub fn reserve_block(&mut self, slot: &Word, bytes: u64) -> Result<()> {
+        match slot.get() {
+            0 if bytes == 0 => Ok(()),
+            0 => self.resize_block(slot, bytes),
+            offset if bytes <= self.memory.get::<Block>(offset).capacity() => Ok(()),
+            _ => self.resize_block(slot, bytes.next_power_of_two()),
+        }
+    }
+
+    #[inline(never)]
+    fn resize_block(&mut self, slot: &Word, capacity: u64) -> Result<()> {
+        if capacity > limits::BLOCK_BYTES as u64 + 1 {
+            let limit = limits::BLOCK_BYTES;
+            return Err(Error::OutOfSpace(format!(
+                "a chunk of it would pass {limit} bytes"
+            )));
+        }
+        let offset = self.new_block(capacity)?;
+        let (block, old): (&Block, _) =
+            (self.memory.get(offset), contents(self.memory, slot.get()));
+        self.memory.write(block.data(), old);
+        block.sizes.set(block.sizes.get() | old.len() as u64);
+        self.release_block(slot.get())?;
+        slot.set(offset);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn write_block(&mut self, slot: &Word, at: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let end = at + bytes.len() as u64;
+        self.reserve_block(slot, end)?;
+        let mut block: &Block = self.memory.get(slot.get());
+        if at < block.filled() {
+            if !self.owns(&block.object) {
+                block = self.switch_to_twin(slot)?;
+            }
+            if block.family.get() != 0 {
+                let writes = &self.memory.get::<Family>(block.family.get()).writes;
+                let log = block.log(self.memory);
+                log[writes.get() as usize & (log.len() - 1)].set(at << 32 | bytes.len() as u64);
+                ordered_store(writes, writes.get() + 1);
+            }
+        }
+        if end > block.filled() {
+            let sizes = block.capacity() << 32 | end;
+            if self.owns(&block.object) {
+                block.sizes.set(sizes);
+            } else {
+                self.make_room()?;
+                self.journal.set(&block.sizes, sizes);
+            }
+        }
+        self.memory.write(block.data() + at, bytes);
+        Ok(())
+    }
+
+    /// Puts a block with the same bytes, which this tick owns, in the place of a visible one.
+    #[inline(never)]
+    fn switch_to_twin(&mut self, slot: &Word) -> Result<&'a Block> {
+        self.make_room()?;
+        let memory = self.memory;
+        let current: &Block = memory.get(slot.get());
+        if current.family.get() == 0 {
+            self.found_family(current)?;
+        }
+        let family: &Family = memory.get(current.family.get());
+        let (log, writes) = (current.log(memory), family.writes.get());
+        // Not `>`: a writer may have died after it overwrote the oldest entry.
+        let is_stale = |twin: &Block| writes.wrapping_sub(twin.synced.get()) >= log.len() as u64;
+
+        let twin_at = |place: &Word| (place.get() != 0).then(|| memory.get::<Block>(place.get()));
+        let mut best: Option<(&Word, &Block)> = None;
+        for place in &family.twins {
+            let Some(twin) = twin_at(place).filter(|it| !self.visible.shows(&it.object)) else {
+                continue;
+            };
+            let Some(rival) = best.replace((place, twin)) else {
+                continue;
+            };
+            let mut older = rival;
+            if rival.1.synced.get() > twin.synced.get() {
+                (best, older) = (Some(rival), (place, twin));
+            }
+            if is_stale(older.1) {
+                self.evict_twin(older.0);
+            }
+        }
+
+        let (place, offset) = match best {
+            Some((place, _)) => (place, place.get()),
+            None => {
+                let death = |place: &&Word| twin_at(place).map(|twin| twin.object.died.get());
+                let place = family
+                    .twins
+                    .iter()
+                    .min_by_key(death)
+                    .unwrap_or(&family.twins[0]);
+                self.evict_twin(place);
+                (place, self.new_block(current.capacity())?)
+            }
+        };
+        let twin: &Block = memory.get(offset);
+        let copy = |at: u64, len: u64| {
+            memory.write(
+                twin.data() + at,
+                memory.bytes(current.data() + at, len as usize),
+            );
+        };
+        if best.is_none() || is_stale(twin) {
+            copy(0, current.filled());
+        } else {
+            for write in twin.synced.get()..writes {
+                let entry = log[write as usize & (log.len() - 1)].get();
+                copy(entry >> 32, u64::from(entry as u32));
+            }
+            if twin.filled() < current.filled() {
+                copy(twin.filled(), current.filled() - twin.filled());
+            }
+        }
+        twin.family.set(current.family.get());
+        self.journal.set(&twin.sizes, current.sizes.get());
+        self.journal.set(&twin.object.born, self.tick);
+        self.journal.set(place, slot.get());
+        // Neither means anything while a block is current, so neither needs undoing.
+        current.synced.set(writes);
+        current.object.died.set(self.tick);
+        slot.set(offset);
+        Ok(twin)
+    }
+
+    #[cold]
+    fn found_family(&mut self, block: &Block) -> Result<()> {
+        let offset = self.allocate(FAMILY_BYTES + 8 * block.log_entries())?;
+        let family: &Family = self.memory.get(offset);
+        family
+            .twins
+            .iter()
+            .chain([&family.writes])
+            .for_each(|word| word.set(0));
+        self.journal.set(&block.family, offset);
+        Ok(())
+    }
+
+    fn evict_twin(&mut self, place: &Word) {
+        if place.get() != 0 {
+            self.enqueue(place.get());
+            self.journal.set(place, 0);
+        }
+    }
+
+    /// Retires the twins of a block. It gets new ones when it needs them.
+    pub fn disband(&mut self, offset: Offset) -> Result<()> {
+        let block: &Block = self.memory.get(offset);
+        if block.family.get() != 0 {
+            self.discard(block.family.get())?;
+            for place in &self.memory.get::<Family>(block.family.get()).twins {
+                self.evict_twin(place);
+            }
+            self.journal.set(&block.family, 0);
+        }
+        Ok(())
+    }
+
+    pub fn release_block(&mut self, offset: Offset) -> Result<()> {
+        if offset == 0 {
+            return Ok(());
+        }
+        self.disband(offset)?;
+        self.retire(offset)
+    }
+
+    /// Gives up the room to grow, and the twins, of a block that is complete.
+    pub fn seal_block(&mut self, slot: &Word) -> Result<()> {
+        if slot.get() == 0 {
+            return Ok(());
+        }
+        let block: &Block = self.memory.get(slot.get());
+        if rounded(block.filled()) < block.capacity() {
+            self.resize_block(slot, block.filled())
+        } else {
+            self.disband(slot.get())
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Stores: directories of tables.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::catalog::check_name_length;
+use crate::catalog::policy::Policy;
+use crate::commit::create::initialise;
+use crate::error::{Error, Result, invalid};
+use crate::fault::contain;
+use crate::os::files;
+use crate::read::open::OpenTable;
+use crate::spec::TableSpec;
+use crate::storage::file::TableFile;
+use crate::storage::wait::Deadline;
+use crate::table::Table;
+use crate::transaction::Transaction;
+
+const SUFFIX: &str = ".tick";
+const APPEARANCE_CHECK: Duration = Duration::from_millis(2);
+
+/// A directory of tables, each of which is one file. They outlive the processes that use them.
+#[derive(Clone, Debug)]
+pub struct Store {
+    path: PathBuf,
+}
+
+impl Store {
+    /// Opens the store at `path`, making a private directory there if there is none.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let opened = files::make_private_directory(path).and_then(|()| path.canonicalize());
+        Ok(Self {
+            path: opened
+                .map_err(|error| Error::io(format!("cannot open the store {path:?}"), error))?,
+        })
+    }
+
+    /// Opens `$TICKTABLE_DIR`, or else the user's own store on tmpfs.
+    pub fn open_default() -> Result<Self> {
+        let chosen = std::env::var_os("TICKTABLE_DIR").filter(|path| !path.is_empty());
+        Self::open(chosen.map_or_else(files::default_store, PathBuf::from))
+    }
+
+    /// The store's directory.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Creates an empty table.
+    pub fn create(&self, name: &str, spec: TableSpec) -> Result<Table> {
+        self.create_with(name, spec, |_| Ok(()))
+    }
+
+    /// Creates a table with the rows that `fill` writes. Nobody sees it without them, and it is at
+    /// version 0. If `exist_ok` finds a table, that one is left as it is.
+    pub fn create_with<E: From<Error>>(
+        &self,
+        name: &str,
+        spec: TableSpec,
+        fill: impl FnOnce(&mut Transaction) -> Result<(), E>,
+    ) -> Result<Table, E> {
+        let (definition, policy) = self.call(name, |_| {
+            let definition = spec.definition()?;
+            let policy = Policy::default().with(&spec.settings, &definition)?;
+            Ok((definition, policy))
+        })?;
+        if let Some(existing) = self.call(name, |path| self.existing(name, path, &spec))? {
+            return Ok(existing);
+        }
+        let open = self.call(name, |path| {
+            let file = files::create_unnamed(&self.path);
+            let file = file.map_err(|error| {
+                Error::io(format!("cannot make a file in {:?}", self.path), error)
+            })?;
+            let open = OpenTable::new(name, path.into(), file, TableFile::format)?;
+            initialise(&open.file, &definition, &policy)?;
+            Ok(open)
+        })?;
+        let table = Table::new(open.clone());
+        let mut transaction = table.transaction()?;
+        fill(&mut transaction)?;
+        transaction.commit_as_first_rows()?;
+        Ok(self.call(name, |path| {
+            loop {
+                match files::link(&open.file.file, path) {
+                    Ok(()) => return Ok(table),
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                    Err(error) => return Err(Error::io("cannot name its file", error)),
+                }
+                if let Some(existing) = self.existing(name, path, &spec)? {
+                    return Ok(existing);
+                }
+            }
+        })?)
+    }
+
+    /// The table that has the name already, if `spec` accepts it.
+    fn existing(&self, name: &str, path: &Path, spec: &TableSpec) -> Result<Option<Table>> {
+        let Some(table) = find(name, path)? else {
+            return Ok(None);
+        };
+        if !spec.exist_ok {
+            return Err(Error::AlreadyExists(format!(
+                "it already exists in {:?}",
+                self.path
+            )));
+        }
+        match spec.difference(&*table.open().definition()?) {
+            Some(difference) => Err(Error::AlreadyExists(format!(
+                "it already exists, and {difference}"
+            ))),
+            None => Ok(Some(table)),
+        }
+    }
+
+    /// Opens a table.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        self.wait_for_table(name, Duration::ZERO)
+    }
+
+    /// Opens a table, waiting up to `timeout` for it to appear.
+    pub fn wait_for_table(&self, name: &str, timeout: Duration) -> Result<Table> {
+        let mut deadline = Deadline::after(Some(timeout));
+        self.call(name, |path| {
+            loop {
+                if let Some(table) = find(name, path)? {
+                    return Ok(table);
+                }
+                std::thread::sleep(
+                    deadline
+                        .left()
+                        .ok_or_else(|| self.not_found())?
+                        .min(APPEARANCE_CHECK),
+                );
+            }
+        })
+    }
+
+    /// The names of the tables, sorted.
+    pub fn tables(&self) -> Result<Vec<String>> {
+        let unreadable = |error| Error::io(format!("cannot list the store {:?}", self.path), error);
+        let mut names = Vec::new();
+        for entry in std::fs::read_dir(&self.path).map_err(unreadable)? {
+            let file_name = entry.map_err(unreadable)?.file_name();
+            let name = file_name
+                .to_str()
+                .and_then(|name| name.strip_suffix(SUFFIX));
+            names.extend(
+                name.filter(|name| check_name(name).is_ok())
+                    .map(String::from),
+            );
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// Removes a table, even a damaged one. Snapshots of it stay valid, and its memory goes with
+    /// the last of them. Everything else that uses it gets [`Error::Dropped`].
+    pub fn drop_table(&self, name: &str) -> Result<()> {
+        self.call(name, |path| {
+            let file = open_file(path)?.ok_or_else(|| self.not_found())?;
+            let copy = file
+                .try_clone()
+                .map_err(|error| Error::io("cannot open its file", error))?;
+            match TableFile::open(copy) {
+                Ok(table) => table.mark_dropped(),
+                Err(Error::Corrupt(_)) => {}
+                Err(error) => return Err(error),
+            }
+            files::unlink(&file, path).map_err(|error| Error::io("cannot remove its file", error))
+        })
+    }
+
+    fn not_found(&self) -> Error {
+        Error::NotFound(format!("there is no such table in {:?}", self.path))
+    }
+
+    /// Runs `work` on the path of a table's file.
+    fn call<T>(&self, name: &str, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        check_name(name)?;
+        contain(|| work(&self.path.join([name, SUFFIX].concat())))
+            .map_err(|error| error.within("table", name))
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    check_name_length(name, "table")?;
+    let cause = match name {
+        _ if name.contains(['/', '\\']) => "contain a slash",
+        _ if name.starts_with('.') => "start with a dot",
+        _ if name.contains(char::is_control) => "contain a control character",
+        _ => return Ok(()),
+    };
+    Err(invalid!(
+        "the name of a table cannot {cause}, as {name:?} does"
+    ))
+}
+
+fn open_file(path: &Path) -> Result<Option<std::fs::File>> {
+    match files::open(path) {
+        Ok(file) => Ok(Some(file)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == ErrorKind::IsADirectory => Err(Error::Corrupt(format!(
+            "{path:?} is a directory, not a ticktable table"
+        ))),
+        Err(error) => Err(Error::io(format!("cannot open {path:?}"), error)),
+    }
+}
+
+fn find(name: &str, path: &Path) -> Result<Option<Table>> {
+    let Some(file) = open_file(path)? else {
+        return Ok(None);
+    };
+    let open = OpenTable::new(name, path.into(), file, TableFile::open)?;
+    if open.file.is_dropped() {
+        // Whoever dropped it may have died before it removed the name.
+        files::unlink(&open.file.file, path)
+            .map_err(|error| Error::io("cannot remove its file", error))?;
+        return Ok(None);
+    }
+    open.definition()?;
+    Ok(Some(Table::new(open)))
+}

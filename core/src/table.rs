@@ -1,0 +1,368 @@
+//! Tables.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, SchemaRef};
+
+use crate::catalog::policy::{Policy, Settings};
+use crate::catalog::positions;
+use crate::commit::draft::Draft;
+use crate::commit::plan::Plan;
+use crate::commit::staged::WriteKind;
+use crate::commit::writer::{self, Outcome, Workspace};
+use crate::error::{Result, invalid};
+use crate::id::TableId;
+use crate::input::{IntoKey, IntoRow};
+use crate::inspect::{self, Stats};
+use crate::os::mapping::WordExt;
+use crate::read::open::OpenTable;
+use crate::read::pin::{Hold, Version, VersionRef};
+use crate::read::reader::Reader;
+use crate::read::row::OwnedRow;
+use crate::read::selection::Projection;
+use crate::read::snapshot::{Snapshot, SnapshotOptions};
+use crate::spec::{self, SortColumn};
+use crate::storage::object;
+use crate::storage::wait::{self, Deadline};
+use crate::subscribe::subscription::{SubscribeOptions, Subscription};
+use crate::transaction::{Spare, Transaction};
+use crate::value::Value;
+
+struct Handle {
+    open: Arc<OpenTable>,
+    workspace: Mutex<Workspace>,
+}
+
+/// A handle to a table. It is cheap to clone, and any number of threads may use it at once.
+///
+/// Each writing method is one commit, and returns the new version.
+#[derive(Clone)]
+pub struct Table {
+    handle: Arc<Handle>,
+    is_read_only: bool,
+    write_timeout: Option<Duration>,
+}
+
+impl Table {
+    pub(crate) fn new(open: Arc<OpenTable>) -> Self {
+        let handle = Arc::new(Handle {
+            open,
+            workspace: Mutex::default(),
+        });
+        Self {
+            handle,
+            is_read_only: false,
+            write_timeout: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn open(&self) -> &Arc<OpenTable> {
+        &self.handle.open
+    }
+
+    /// Runs a call that needs the table not to have been dropped.
+    #[inline]
+    fn call<T>(&self, work: impl FnOnce(&Arc<OpenTable>) -> Result<T>) -> Result<T> {
+        let open = self.open();
+        open.call(|| open.file.require_live().and_then(|()| work(open)))
+    }
+
+    /// This handle, refusing all writes.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self {
+            is_read_only: true,
+            ..self
+        }
+    }
+
+    /// This handle, with a limit on how long a write waits for other writers and for blocking
+    /// subscribers. There is none by default.
+    #[must_use]
+    pub fn with_write_timeout(self, write_timeout: Option<Duration>) -> Self {
+        Self {
+            write_timeout,
+            ..self
+        }
+    }
+
+    /// How long a write waits.
+    pub fn write_timeout(&self) -> Option<Duration> {
+        self.write_timeout
+    }
+
+    /// Its name in the store.
+    pub fn name(&self) -> &str {
+        &self.open().name
+    }
+
+    /// Its identity.
+    pub fn id(&self) -> TableId {
+        TableId(self.open().file.id())
+    }
+
+    /// Its file.
+    pub fn path(&self) -> &Path {
+        &self.open().path
+    }
+
+    /// Its current columns.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        self.open()
+            .call(|| Ok(self.open().definition()?.schema.clone()))
+    }
+
+    /// Its key columns, if it has any.
+    pub fn key(&self) -> Result<Vec<String>> {
+        self.open()
+            .call(|| Ok(spec::key_of(&*self.open().definition()?)))
+    }
+
+    /// Its sort columns, if it has any.
+    pub fn order_by(&self) -> Result<Vec<SortColumn>> {
+        self.open()
+            .call(|| Ok(spec::order_of(&*self.open().definition()?)))
+    }
+
+    /// Its current version.
+    #[inline]
+    pub fn version(&self) -> Version {
+        self.open().file.control().head.current().version
+    }
+
+    /// How many rows it has now.
+    pub fn len(&self) -> u64 {
+        self.open().file.control().head.current().rows
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Its settings.
+    pub fn settings(&self) -> Result<Settings> {
+        self.call(|open| {
+            let hold = open.hold_current()?;
+            Ok(
+                policy_of(open, &hold)?
+                    .settings(&*open.definition_of(&open.file.read, &hold.root)?),
+            )
+        })
+    }
+
+    /// The version of each tag.
+    pub fn tags(&self) -> Result<BTreeMap<String, Version>> {
+        let tags = self.call(|open| Ok(policy_of(open, &open.hold_current()?)?.tags))?;
+        Ok(tags
+            .into_iter()
+            .map(|(name, tag)| (name, tag.version))
+            .collect())
+    }
+
+    /// The last sequence of each source.
+    pub fn positions(&self) -> Result<BTreeMap<String, u64>> {
+        self.call(|open| {
+            let hold = open.hold_current()?;
+            let entries = positions::entries(object::payload(&open.file.read, hold.root.positions));
+            Ok(entries
+                .map(|(name, sequence)| (String::from_utf8_lossy(name).into(), sequence))
+                .collect())
+        })
+    }
+
+    /// Its size, and who is reading it.
+    pub fn stats(&self) -> Result<Stats> {
+        self.call(|open| inspect::stats(open))
+    }
+
+    /// Verifies the table's structure, its index and its Arrow data, and that no memory has
+    /// leaked. Writers wait meanwhile.
+    pub fn check(&self) -> Result<()> {
+        let deadline = &mut Deadline::after(self.write_timeout);
+        self.call(|open| writer::locked(open, &self.handle.workspace, deadline, inspect::check))
+    }
+
+    /// The row with a key, as of now.
+    #[inline]
+    pub fn get(&self, key: impl IntoKey) -> Result<Option<OwnedRow>> {
+        key.with_values(|key| self.call(|open| get(open, key)))
+    }
+
+    /// All of the current version.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.snapshot_with(&SnapshotOptions::default())
+    }
+
+    /// Some columns or rows, of the current version or of one that is kept.
+    pub fn snapshot_with(&self, options: &SnapshotOptions) -> Result<Snapshot> {
+        self.call(|open| Snapshot::take(open, options))
+    }
+
+    /// The newest version, as soon as it is above `after`. `None` on timeout.
+    pub fn wait(&self, after: Version, timeout: Option<Duration>) -> Result<Option<Version>> {
+        let file = &self.open().file;
+        let ready = || match self.version() {
+            version if version > after => Some(Ok(version)),
+            _ => file.require_live().err().map(Err),
+        };
+        self.open().call(|| {
+            wait::until(
+                &file.control().committed,
+                &mut Deadline::after(timeout),
+                ready,
+            )
+            .transpose()
+        })
+    }
+
+    /// A snapshot as of now, and then one update for each commit.
+    pub fn subscribe(&self) -> Result<Subscription> {
+        self.subscribe_with(&SubscribeOptions::default())
+    }
+
+    /// A subscription to some columns or rows, or at some pace.
+    pub fn subscribe_with(&self, options: &SubscribeOptions) -> Result<Subscription> {
+        self.call(|open| Subscription::start(open, options))
+    }
+
+    /// Gathers writes for one commit. It takes no lock until then.
+    #[inline]
+    pub fn transaction(&self) -> Result<Transaction> {
+        self.call(|open| {
+            self.require_writable()?;
+            Ok(Transaction::new(self.clone(), open.definition()?))
+        })
+    }
+
+    fn require_writable(&self) -> Result<()> {
+        if self.is_read_only {
+            Err(invalid!("it was opened read-only"))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    pub(crate) fn commit(
+        &self,
+        timeout: Option<Duration>,
+        change: impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+    ) -> Result<Option<Version>> {
+        self.open().call(|| {
+            self.require_writable()?;
+            writer::commit(self.open(), &self.handle.workspace, timeout, change)
+        })
+    }
+
+    /// Changes the settings. That makes no version, unless rows expire. `change` runs with the
+    /// writer lock held, and perhaps more than once.
+    pub fn configure(&self, change: impl Fn(&mut Settings)) -> Result<()> {
+        self.commit(self.write_timeout, |draft, _| {
+            draft.configure(&change).map(|()| Outcome::Reconfigured)
+        })
+        .map(drop)
+    }
+
+    /// Names a version, by default the current one, and so keeps it readable. A tag can be moved.
+    pub fn tag(&self, name: &str, version: Option<Version>) -> Result<()> {
+        self.commit(self.write_timeout, |draft, _| {
+            draft.tag(name, version).map(|()| Outcome::Amended)
+        })
+        .map(drop)
+    }
+
+    /// Removes a tag.
+    pub fn untag(&self, name: &str) -> Result<()> {
+        self.commit(self.write_timeout, |draft, _| {
+            draft.untag(name).map(|()| Outcome::Amended)
+        })
+        .map(drop)
+    }
+
+    #[inline]
+    fn write(&self, stage: impl FnOnce(&mut Transaction) -> Result<()>) -> Result<Version> {
+        let mut transaction = self.transaction()?;
+        stage(&mut transaction)?;
+        Ok(transaction.commit()?.unwrap_or_default())
+    }
+}
+
+/// Each is the transaction's method of that name, as a commit of its own.
+macro_rules! single_commits {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        impl Table {$(
+            #[doc = concat!("[`Transaction::", stringify!($name), "`], as a commit of its own.")]
+            #[inline]
+            pub fn $name(&self, $($argument: $type),*) -> Result<Version> {
+                self.write(|transaction| transaction.$name($($argument),*))
+            }
+        )*}
+    };
+}
+
+single_commits! {
+    append(batch: &RecordBatch);
+    upsert(batch: &RecordBatch);
+    delete(keys: &RecordBatch);
+    replace(batch: &RecordBatch);
+    append_row(row: impl IntoRow);
+    upsert_row(row: impl IntoRow);
+    delete_key(key: impl IntoKey);
+    shift(first: i128, last: i128, by: i128);
+    add_column(name: &str, data_type: DataType);
+    drop_column(name: &str);
+    rename_column(old: &str, new: &str);
+    cast_column(name: &str, data_type: DataType);
+    rollback(to: impl Into<VersionRef>);
+}
+
+fn policy_of(open: &OpenTable, hold: &Hold) -> Result<Policy> {
+    Policy::decode(object::payload(&open.file.read, hold.root.policy))
+}
+
+fn get(open: &OpenTable, key: &[Value]) -> Result<Option<OwnedRow>> {
+    let (control, memory, mut staged) = (open.file.control(), &open.file.read, Spare::take());
+    let spill = &mut Vec::new();
+    loop {
+        let epoch = control.hint_epoch.get();
+        let hold = open.hold_current()?;
+        let definition = open.definition_of(memory, &hold.root)?;
+        staged.clear();
+        staged
+            .begin_row(&definition, WriteKind::Delete)
+            .and_then(|mut row| row.set_key(key).and_then(|()| row.finish()))?;
+        let key = definition.layout.row(&staged.bytes[staged.writes[0].row..]);
+        let hash = definition.hash_key(&key, control.identity.hash_seed.get(), spill);
+        if let Some((row, _)) =
+            Reader::new(memory, &definition, &hold.root).find(&hold.root, key, hash, spill)
+        {
+            let mut bytes = Vec::new();
+            definition.layout.pack(&row, &mut bytes, spill);
+            return Ok(Some(OwnedRow {
+                projection: Projection::all(definition),
+                bytes,
+            }));
+        }
+        if control.hint_epoch.stood_still(epoch) {
+            return Ok(None);
+        }
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Table")
+            .field("name", &self.name())
+            .field("version", &self.version())
+            .field("rows", &self.len())
+            .finish_non_exhaustive()
+    }
+}
