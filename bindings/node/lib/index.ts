@@ -1,0 +1,11 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+export { epochNanoseconds } from "./dates.js";
+export { type ErrorCode, TicktableError } from "./errors.js";
+export { Rows, Snapshot } from "./rows.js";
+export { create, drop, open, openAsync, tables } from "./store.js";
+export { Subscription } from "./subscription.js";
+export { Table } from "./table.js";
+export { Transaction } from "./transaction.js";
+export type * from "./types.js";
+export { Update } from "./update.js";
