@@ -75,4 +75,4 @@ pub use subscribe::update::Update;
 pub use subscribe::waiter::{Waiter, wait_any};
 pub use table::Table;
 pub use transaction::Transaction;
-pub use value::{FromValue, Value, infer_type, parse_type, type_name};
+pub use value::{FromValue, Value, array_of_values, infer_type, parse_type, type_name};

@@ -3,6 +3,7 @@
 //! The engine knows only cells: values as bytes. This module turns what callers give into cells
 //! and arrays of a column's exact type, and cells back into values.
 
+mod array;
 mod cast;
 mod collation;
 mod convert;
@@ -24,6 +25,7 @@ use std::borrow::Cow;
 use arrow_buffer::i256;
 use arrow_schema::{DataType, Field, TimeUnit};
 
+pub use array::array_of_values;
 pub(crate) use collation::Collation;
 pub(crate) use convert::{cast, convert};
 pub(crate) use decode::decode;
