@@ -1,7 +1,9 @@
 //! Stores: directories of tables.
 
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::catalog::check_name_length;
@@ -82,10 +84,11 @@ impl Store {
         let mut transaction = table.transaction()?;
         fill(&mut transaction)?;
         transaction.commit_as_first_rows()?;
+        drop(transaction);
         Ok(self.call(name, |path| {
             loop {
                 match files::link(&open.file.file, path) {
-                    Ok(()) => return Ok(table),
+                    Ok(()) => return under_its_name(table, open),
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     Err(error) => return Err(Error::io("cannot name its file", error)),
                 }
@@ -222,4 +225,17 @@ fn find(name: &str, path: &Path) -> Result<Option<Table>> {
     }
     open.definition()?;
     Ok(Some(Table::new(open)))
+}
+
+/// Maps a new table again through its path. A file that was opened with no name would otherwise
+/// show as deleted in `lsof` and `/proc`.
+fn under_its_name(table: Table, unnamed: Arc<OpenTable>) -> Result<Table> {
+    let identity = |file: &File| file.metadata().ok().map(|it| files::identity(&it));
+    let named = files::open(&unnamed.path).ok();
+    let Some(file) = named.filter(|file| identity(file) == identity(&unnamed.file.file)) else {
+        return Ok(table);
+    };
+    let (name, path) = (unnamed.name.clone(), unnamed.path.clone());
+    drop((table, unnamed));
+    OpenTable::new(&name, path, file, TableFile::open).map(Table::new)
 }
