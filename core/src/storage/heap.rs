@@ -1,7 +1,8 @@
 //! The allocator: a free list for each size class, and a frontier.
 //!
 //! There are eight classes to each doubling. A large free allocation is *warm* while it keeps its
-//! memory, and *cold* once all but its first page has gone back to the system.
+//! memory, and *cold* once all but its first page has gone back to the system. Smaller ones
+//! go cold only when memory runs out.
 
 use std::ops::Range;
 
@@ -17,6 +18,9 @@ use crate::os::files;
 use crate::os::mapping::{SEGMENT_BYTES, Word, WordExt};
 
 const CLASSES: usize = 192;
+const SMALLEST_BYTES: u64 = 64;
+/// From here on an allocation has a spare page wherever it lies.
+const COOLABLE_BYTES: u64 = 2 * PAGE_BYTES + SMALLEST_BYTES;
 /// From here on allocations are whole pages.
 const LARGE_BYTES: u64 = 32 << 10;
 
@@ -60,6 +64,12 @@ fn size_of_class(class: usize) -> u64 {
 #[inline(always)]
 pub(crate) fn rounded(bytes: u64) -> u64 {
     class_of(bytes).1
+}
+
+/// The pages that a cold allocation gives back: all that are wholly its own, past its header.
+fn spare_pages(offset: Offset, size: u64) -> Range<Offset> {
+    let start = (offset + SMALLEST_BYTES).next_multiple_of(PAGE_BYTES);
+    start..(offset + size) / PAGE_BYTES * PAGE_BYTES
 }
 
 pub(crate) struct Heap<'a> {
@@ -110,7 +120,7 @@ impl<'a> Heap<'a> {
         let cold = &self.state.cold[class];
         let mut refusal = None;
         if cold.get() != 0 {
-            match self.back(cold.get() + PAGE_BYTES..cold.get() + size) {
+            match self.back(spare_pages(cold.get(), size)) {
                 Ok(()) => return Ok(self.pop(journal, cold).unwrap_or_default()),
                 // The reserve at the frontier may still have room.
                 Err(error) => refusal = Some(error),
@@ -232,7 +242,7 @@ impl<'a> Heap<'a> {
                 journal.add(&self.state.large_warm_bytes, -(size as i64));
                 // Settled first: an undo must never put a hole on a warm list.
                 journal.settle();
-                self.punch(offset + PAGE_BYTES..offset + size);
+                self.punch(spare_pages(offset, size));
                 empty_classes = 0;
             }
         }
@@ -258,8 +268,16 @@ impl<'a> Heap<'a> {
     pub fn give_back(&mut self, journal: &mut Journal) {
         self.cool_to(journal, 0);
         for (class, list) in self.state.cold.iter().enumerate() {
+            let size = size_of_class(class);
+            // Or the blocks of deleted rows would fill a capped table for good.
+            while (COOLABLE_BYTES..LARGE_BYTES).contains(&size)
+                && let Some(offset) = self.pop(journal, &self.state.warm[class])
+            {
+                self.push(journal, list, offset);
+                journal.settle();
+            }
             for offset in object::list(&self.table.write, list.get()) {
-                self.punch(offset + PAGE_BYTES..offset + size_of_class(class));
+                self.punch(spare_pages(offset, size));
             }
         }
         self.trim();
