@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::chunks::{Patch, Run};
 use super::draft::Draft;
 use super::plan::Plan;
@@ -15,6 +17,9 @@ use crate::protocol::hints::Hint;
 use crate::read::reader::{Placed, StoredRow, column_of};
 use crate::record::Fate;
 use crate::storage::chunk::Chunk;
+
+/// Needs no allocation in a write of a row or two.
+type Few<T> = SmallVec<[T; 8]>;
 
 /// A row that goes before the row at `before`, counted as the table was.
 #[derive(Clone, Copy)]
@@ -40,7 +45,7 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let row = |offset: usize| definition.layout.row(&bytes[offset..]);
         let compare = |a: PackedRow, b| definition.compare(&a, b, WHOLE_ORDER, &mut Vec::new());
-        let (mut departures, mut arrivals) = (Vec::new(), Vec::new());
+        let (mut departures, mut arrivals) = (Few::new(), Few::new());
         for change in &plan.changes {
             if let Some((old, position)) = change.old {
                 self.tell_row(
@@ -111,9 +116,9 @@ impl<'a> Draft<'a, '_> {
         mut departures: &[Departure],
         mut arrivals: &[Arrival],
     ) -> Result<()> {
-        let (rows, mut shrunk) = (self.root.rows, Vec::new());
+        let (rows, mut shrunk) = (self.root.rows, Few::new());
         if rows == 0 {
-            let runs: Vec<Run> = arrivals
+            let runs: Few<Run> = arrivals
                 .iter()
                 .map(|arrival| Run::New(arrival.row))
                 .collect();
@@ -177,7 +182,7 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let total: usize = runs.iter().map(Run::len).sum();
         let count = total.div_ceil(definition.structure.chunk_rows as usize);
-        let mut pending: Vec<Run> = runs.iter().rev().cloned().collect();
+        let mut pending: Few<Run> = runs.iter().rev().cloned().collect();
         let mut position = old.map_or(0, |old| old.start);
         for index in 0..count {
             let len = total * (index + 1) / count - total * index / count;
@@ -285,8 +290,8 @@ impl<'a> Draft<'a, '_> {
 }
 
 /// What a chunk holds once some rows have left and others have come.
-fn runs_of<'r>(placed: &Placed, leaving: &[Departure], coming: &[Arrival<'r>]) -> Vec<Run<'r>> {
-    let (mut runs, mut next) = (Vec::new(), 0);
+fn runs_of<'r>(placed: &Placed, leaving: &[Departure], coming: &[Arrival<'r>]) -> Few<Run<'r>> {
+    let (mut runs, mut next) = (Few::new(), 0);
     let mut leaving = leaving
         .iter()
         .map(|it| placed.index(it.position))
@@ -308,8 +313,8 @@ fn runs_of<'r>(placed: &Placed, leaving: &[Departure], coming: &[Arrival<'r>]) -
 }
 
 /// Takes runs of `len` rows in all off a stack.
-fn take_rows<'r>(stack: &mut Vec<Run<'r>>, mut len: usize) -> Vec<Run<'r>> {
-    let mut taken = Vec::new();
+fn take_rows<'r>(stack: &mut Few<Run<'r>>, mut len: usize) -> Few<Run<'r>> {
+    let mut taken = Few::new();
     while len > 0
         && let Some(mut run) = stack.pop()
     {
