@@ -1,0 +1,116 @@
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ticktable as tt
+
+# A subscriber that asks for back-pressure and reads nothing keeps every writer waiting.
+SETUP = """
+table = tt.create("t", {"n": "int64"}, ring_bytes=64 << 10, write_timeout=0)
+stalled = table.subscribe(on_lag="block")
+stalled.poll()
+try:
+    while True:
+        table.append({"n": 0})
+except tt.Timeout:
+    table = tt.open("t")
+idle = table.subscribe(since=table.version)
+"""
+
+WAITS = {
+    "poll": "idle.poll()",
+    "next": "next(idle)",
+    "spin": "table.subscribe(since=table.version, spin=True).poll()",
+    "wait": "table.wait(table.version)",
+    "wait_any": "tt.wait_any([idle])",
+    "open": "tt.open('later', timeout=None)",
+    "write": "table.append({'n': 1})",
+    "asyncio": "asyncio.run(anext(idle))",
+}
+
+
+@pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
+def test_a_wait_releases_the_gil_and_answers_ctrl_c(start, wait):
+    waiter = start(f"""
+import asyncio, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{SETUP}
+version = table.version
+threading.Timer(0.2, print, ["another thread ran"]).start()
+try:
+    {wait}
+except KeyboardInterrupt:
+    print("interrupted", table.version - version)
+""")
+    assert waiter.stdout.readline() == "another thread ran\n"
+    waiter.send_signal(signal.SIGINT)
+    assert waiter.communicate(timeout=30) == ("interrupted 0\n", "")
+
+
+def test_the_interpreter_exits_cleanly_with_every_wait_in_progress(run):
+    run(f"""
+import asyncio, threading, time
+{SETUP}
+for wait in {list(WAITS.values())}:
+    threading.Thread(target=eval, args=[wait, globals()], daemon=True).start()
+
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # Each wait wakes up to an interpreter that is shutting down.
+
+sys.slow_exit = SlowExit()
+time.sleep(0.2)
+""")
+
+
+def test_a_write_gives_up_after_its_timeout_and_can_be_retried():
+    names = {"tt": tt}
+    exec(SETUP, names)
+    transaction = tt.open("t", write_timeout=0.15).transaction()
+    transaction.append({"n": 1})
+    began = time.monotonic()
+    with pytest.raises(tt.Timeout):
+        transaction.commit()
+    assert time.monotonic() - began >= 0.15
+    names["stalled"].close()
+    assert transaction.commit() == names["table"].version
+    assert names["table"].snapshot()[-1] == {"n": 1}
+
+
+def test_open_and_wait_see_what_another_process_does(start):
+    writer = start("table = tt.create('t', {'n': 'int64'}); input(); table.append({'n': 1})")
+    table = tt.open("t", timeout=60)
+    assert table.wait(0, timeout=0.01) is None
+    print(file=writer.stdin, flush=True)
+    assert table.wait(0, timeout=60) == 1
+
+
+def test_closing_from_another_thread_ends_a_loop(quotes):
+    subscription = quotes.subscribe()
+    threading.Timer(0.1, subscription.close).start()
+    assert [update.version for update in subscription] == [1]
+
+
+def test_dropping_the_table_ends_a_wait(quotes):
+    subscription = quotes.subscribe(since=1)
+    threading.Timer(0.05, tt.drop, ["quotes"]).start()
+    with pytest.raises(tt.Dropped):
+        subscription.poll(60)
+
+
+def test_threads_share_a_table_and_lose_no_commit():
+    table = tt.create("t", {"id": "int64"}, key="id")
+    subscription = table.subscribe(on_lag="block")
+
+    def write(first):
+        versions = [table.append({"id": n}) for n in range(first, first + 200)]
+        return [*versions, table.append({"id": range(first + 200, first + 1000)})]
+
+    with ThreadPoolExecutor(4) as pool:
+        writes = pool.map(write, range(0, 4000, 1000))
+        seen = [row["id"] for _ in range(805) for row in subscription.poll(60).added]
+        assert sorted(version for versions in writes for version in versions) == [*range(1, 805)]
+    assert sorted(seen) == list(range(4000))
