@@ -11,9 +11,9 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::packed::{Cells, PackedRow, RowLayout};
+use super::packed::{Cells, PackedRow, RowLayout, WIDEST_SLOT};
 use super::{seal, unseal};
-use crate::column::Shape;
+use crate::column::{Kind, Shape};
 use crate::error::{Error, Result, corrupt, invalid};
 use crate::limits;
 use crate::protocol::Tick;
@@ -49,9 +49,21 @@ pub(crate) struct Column {
     pub shape: Shape,
     /// Its nodes among those of a chunk.
     pub nodes: Range<usize>,
+    /// The width of its values, if they are stored just as they are.
+    pub plain_width: Option<usize>,
     pub collation: Option<Collation>,
     pub is_key: bool,
     pub takes_null: bool,
+}
+
+impl Column {
+    /// Whether any value fills its slot of a packed row as it is, with nothing to check.
+    pub fn takes_any_bytes(&self) -> bool {
+        let is_float_key = self.is_key && self.collation.is_some_and(Collation::is_float);
+        self.plain_width
+            .is_some_and(|width| (1..=WIDEST_SLOT).contains(&width))
+            && !is_float_key
+    }
 }
 
 pub(crate) struct Definition {
@@ -156,6 +168,11 @@ impl Definition {
             nodes += shape.nodes();
             columns.push(Column {
                 nodes: nodes - shape.nodes()..nodes,
+                plain_width: if let Kind::Fixed(width) = shape.kind() {
+                    Some(width)
+                } else {
+                    None
+                },
                 shape,
                 collation: Collation::of(field.data_type()),
                 is_key,

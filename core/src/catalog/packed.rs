@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 /// Wider cells are treated as varying, so that a null takes little room.
-const WIDEST_SLOT: usize = 32;
+pub(crate) const WIDEST_SLOT: usize = 32;
 
 /// A row whose cells can be read, wherever it lies.
 pub(crate) trait Cells {
@@ -61,6 +61,10 @@ impl RowLayout {
             bits_at,
             fixed_bytes: end,
         }
+    }
+
+    pub fn slot(&self, column: usize) -> Range<usize> {
+        self.slots[column].at..self.slots[column].at + self.slots[column].width
     }
 
     /// The row at the start of `bytes`.

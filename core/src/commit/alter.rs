@@ -101,7 +101,7 @@ impl Draft<'_, '_> {
             for origin in (0..old.columns.len()).filter(|&origin| !carried[origin]) {
                 release_nodes(self.space, column_of(placed.chunk, old, origin).nodes)?;
             }
-            self.space.retire(placed.chunk.offset)?;
+            self.space.retire_twinned(placed.chunk.offset)?;
             self.put(&placed, chunk, placed.rows)?;
             position = placed.end();
         }

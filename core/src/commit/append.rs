@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::chunks::overflow;
 use super::draft::{Draft, Telling};
+use super::finish::COPIED_BYTES;
 use super::staged::{Columns, Write};
 use crate::catalog::definition::Definition;
 use crate::catalog::policy::time_in;
@@ -12,6 +13,7 @@ use crate::column::Fit;
 use crate::error::Result;
 use crate::os::mapping::WordExt;
 use crate::read::reader::Placed;
+use crate::record::{Entry, Fate};
 use crate::storage::chunk::Chunk;
 
 const CHUNK_BYTES: u64 = 64 << 20;
@@ -30,6 +32,19 @@ impl<'a> Draft<'a, '_> {
         writes
             .iter()
             .for_each(|write| self.note_time_of(row(write)));
+        // These rows are packed already, which spares reading them back for the record.
+        let record = &mut self.buffers.record;
+        if self.told_rows.take() == Some(self.root.rows) && bytes.len() as u64 <= COPIED_BYTES {
+            for (position, write) in (self.root.rows..).zip(writes) {
+                Entry::Row {
+                    fate: Fate::Added,
+                    position,
+                    row: row(write),
+                }
+                .write(record);
+            }
+            self.told_rows = Some(self.root.rows + writes.len() as u64);
+        }
         self.append(
             definition,
             writes.len(),
@@ -172,6 +187,7 @@ impl<'a> Draft<'a, '_> {
         if let Telling::Remaining(remaining) = &mut self.telling {
             remaining.end = remaining.end.min(len);
         }
+        self.told_rows = None;
         self.truncate(definition, len)
     }
 
@@ -180,6 +196,7 @@ impl<'a> Draft<'a, '_> {
         if let Telling::Remaining(remaining) = &mut self.telling {
             remaining.start = count.min(remaining.end);
         }
+        self.told_rows.take_if(|_| count > 0);
         while count > 0 {
             let first = self.locate(definition, 0);
             if count < first.rows {

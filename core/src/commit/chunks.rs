@@ -40,13 +40,13 @@ pub(super) struct Patch {
 }
 
 impl<'a> Draft<'a, '_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&self, definition: &Definition, position: u64) -> Placed<'a> {
         Placed::find(self.space.memory, self.root.chunks, definition, position)
     }
 
     /// A chunk of the table, ready to be changed and then given to `put`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, placed: Placed<'a>) -> Result<Placed<'a>> {
         let chunk = placed.chunk.owned(self.space)?;
         self.age(chunk);
@@ -70,13 +70,14 @@ impl<'a> Draft<'a, '_> {
     #[inline]
     pub(super) fn put(&mut self, old: &Placed, chunk: Chunk, rows: u64) -> Result<()> {
         self.root.rows = self.root.rows - old.rows + rows;
-        self.root.chunks.edit(
+        self.root.chunks.set(
             self.space,
             old.start,
-            Edit::Set(Item {
+            Item {
                 value: chunk.offset,
                 span: rows,
-            }),
+            },
+            old.rows,
         )?;
         if self.has_chunk_ids() {
             self.set_id(chunk.header.id.get(), chunk.offset)?;
@@ -137,7 +138,7 @@ impl<'a> Draft<'a, '_> {
     fn set_id(&mut self, id: u64, value: u64) -> Result<()> {
         self.root
             .chunks_by_id
-            .edit(self.space, id, Edit::Set(Item { value, span: 1 }))
+            .set(self.space, id, Item { value, span: 1 }, 1)
     }
 
     #[inline(always)]
@@ -244,10 +245,29 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let row = |offset: usize| definition.layout.row(&bytes[offset..]);
         let differs = |patch: &&Patch| !row(patch.new).same_in(row(patch.old), column);
-        let Some(first) = patches.iter().position(|patch| differs(&patch)) else {
+        let Some(mut first) = patches.iter().position(|patch| differs(&patch)) else {
             return Ok(());
         };
         let (shape, len) = (&definition.columns[column].shape, placed.rows as usize);
+        if let Kind::Fixed(width) = shape.kind()
+            && let Some(slot) = column_of(placed.chunk, definition, column).nodes[0].plain_values()
+        {
+            let block = self.space.edit_block(slot)?;
+            let at = |patch: &Patch| placed.index(patch.position) * width;
+            patches[first + 1..]
+                .iter()
+                .for_each(|patch| block.prefetch(at(patch)));
+            // A null needs the general way.
+            while let Some(patch) = patches.get(first)
+                && let Some(cell) = row(patch.new).cell(column)
+            {
+                block.overwrite(at(patch), cell);
+                first += 1;
+            }
+            if first == patches.len() {
+                return Ok(());
+            }
+        }
         let (mut sink, scratch) = self.sink_of(definition, placed.chunk, column, len)?;
         for (at, patch) in patches.iter().enumerate().skip(first) {
             if at > first && !differs(&patch) {
@@ -264,12 +284,6 @@ impl<'a> Draft<'a, '_> {
                 }
                 runs.push(Run::Old(next..len));
                 return self.rewrite_column(definition, placed.chunk, column, &runs);
-            }
-            if at == first {
-                // The first write has brought in the twin, where the others will go.
-                for patch in &patches[at + 1..] {
-                    placed.row(definition, patch.position).prefetch(column);
-                }
             }
         }
         Ok(())

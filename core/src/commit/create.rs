@@ -47,7 +47,7 @@ pub(crate) fn initialise(
         oldest_time: i64::MAX,
         newest_time: i64::MIN,
     };
-    let offset = space.allocate(ROOT_BYTES)?;
+    let offset = space.allocate_twinned(ROOT_BYTES)?;
     root.store(&table.write, offset);
     space.journal.settle();
     table.control().head.publish(Current {

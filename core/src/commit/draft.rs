@@ -29,7 +29,6 @@ pub(super) struct Buffers {
 }
 
 /// How the commit will be described to subscribers.
-#[derive(Clone, PartialEq)]
 pub(super) enum Telling {
     /// Row by row, as they change.
     Rows,
@@ -50,6 +49,8 @@ pub(crate) struct Draft<'a, 'w> {
     pub(super) clock: Option<Clock>,
     pub(super) buffers: &'w mut Buffers,
     pub(super) telling: Telling,
+    /// In an append table, while the record tells all that happened: the rows that it comes to.
+    pub(super) told_rows: Option<u64>,
     /// The hints in the index, stale ones included.
     pub(super) hints: u64,
     /// No row that is being written has an earlier time.
@@ -74,7 +75,8 @@ impl<'a, 'w> Draft<'a, 'w> {
         buffers.record.extend_from_slice(&[0; record::HEADER_BYTES]);
         recycle(&mut buffers.stale_hints);
         space.journal.aim_at(space.tick);
-        let by_range = definition.kind == TableKind::Append || base.rows == 0;
+        let definition_kind = definition.kind;
+        let by_range = definition_kind == TableKind::Append || base.rows == 0;
         Ok(Self {
             open,
             base,
@@ -92,6 +94,7 @@ impl<'a, 'w> Draft<'a, 'w> {
             } else {
                 Telling::Rows
             },
+            told_rows: (definition_kind == TableKind::Append).then_some(base.rows),
             hints: base.rows,
             written_since: i64::MAX,
             wrote_rows: false,
@@ -117,7 +120,7 @@ impl<'a, 'w> Draft<'a, 'w> {
 
     #[inline(always)]
     pub(super) fn tell(&mut self, entry: Entry) {
-        if self.telling == Telling::Rows {
+        if matches!(self.telling, Telling::Rows) {
             entry.write(&mut self.buffers.record);
         }
     }

@@ -15,12 +15,12 @@ use crate::record::{self, Entry, Fate, Header};
 use crate::storage::Offset;
 use crate::storage::file::RING_PAGE_BYTES;
 use crate::storage::object::Object;
-use crate::storage::root::{ROOT_BYTES, Root};
+use crate::storage::root::Root;
 use crate::storage::tree::{Edit, Item};
 
 const INLINE_BYTES: usize = RING_PAGE_BYTES as usize / 4;
 /// Ranges of rows that take more than this are not copied, but read from the table.
-const COPIED_BYTES: u64 = 64 << 10;
+pub(super) const COPIED_BYTES: u64 = 64 << 10;
 
 /// Why a draft is not published.
 pub(super) enum Stop {
@@ -50,8 +50,7 @@ impl Draft<'_, '_> {
             self.root.committed_at = self.now.max(self.base.committed_at);
         }
         self.keep_history(makes_version)?;
-        let offset = self.space.allocate(ROOT_BYTES)?;
-        self.space.retire(self.base_offset)?;
+        let offset = self.space.renew(self.base_offset)?;
         self.describe(offset, makes_version)?;
         self.root.ring_place = self.write_record()?;
         if self.space.heap.grew && self.wrote_rows && !self.definition.key().is_empty() {
@@ -79,6 +78,10 @@ impl Draft<'_, '_> {
     fn keep_history(&mut self, makes_version: bool) -> Result<()> {
         let (memory, history) = (self.space.memory, &mut self.root.history);
         let keep = self.policy.keep_versions - 1;
+        if keep == 0 && history.0 == 0 {
+            self.root.kept_from = self.root.tick;
+            return Ok(());
+        }
         if makes_version && keep > 0 {
             history.edit(
                 self.space,
@@ -121,6 +124,7 @@ impl Draft<'_, '_> {
             _ if !makes_version => self.tell_only(Entry::Quiet),
             Telling::Reset => self.tell_only(Entry::Reset),
             Telling::Rows => {}
+            Telling::Remaining(_) if self.told_rows == Some(self.root.rows) => {}
             Telling::Remaining(remaining) => {
                 let ranges = [
                     (Fate::Expired, 0..remaining.start),
@@ -151,9 +155,10 @@ impl Draft<'_, '_> {
     }
 
     /// False if the rows turn out to take too much.
-    #[inline]
+    #[inline(never)]
     fn copy_ranges(&mut self, ranges: &Ranges) -> bool {
         let (layout, record) = (&self.definition.layout, &mut self.buffers.record);
+        record.truncate(record::HEADER_BYTES);
         let count: u64 = ranges.iter().map(|(_, rows)| rows.end - rows.start).sum();
         if count * layout.fixed_bytes as u64 > COPIED_BYTES {
             return false;

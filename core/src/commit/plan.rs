@@ -147,8 +147,9 @@ impl Draft<'_, '_> {
             for (hash, write) in hashes.iter_mut().zip(group) {
                 *hash = definition.hash_key(&layout.row(&bytes[write.row..]), seed, spill);
             }
-            prefetch_rows(reader, self.root.index, &hashes[..group.len()]);
-            for (&hash, &write) in hashes.iter().zip(group) {
+            let guesses = (group.len() > 1)
+                .then(|| guess_rows(reader, self.root.index, &hashes[..group.len()]));
+            for (at, (&hash, &write)) in hashes.iter().zip(group).enumerate() {
                 let key = layout.row(&bytes[write.row..]);
                 let mut index = changes.len();
                 if writes.len() > 1 {
@@ -163,8 +164,10 @@ impl Draft<'_, '_> {
                     index = *entry.or_insert(index as u32).get() as usize;
                 }
                 if index == changes.len() {
-                    let old = reader
-                        .find(&self.root, key, hash, spill)
+                    let guess = guesses.as_ref().and_then(|guesses| guesses[at]);
+                    let guess = guess.filter(|(row, _)| definition.same_key(row, key, spill));
+                    let old = guess
+                        .or_else(|| reader.find(&self.root, key, hash, spill))
                         .map(|(row, position)| {
                             let old = layout.pack(&row, bytes, spill);
                             (
@@ -223,25 +226,30 @@ impl Draft<'_, '_> {
     }
 }
 
-#[inline]
-fn prefetch_rows(reader: Reader, index: u64, hashes: &[u32]) {
+/// The likeliest row for each hash, with its position. Their cells start loading meanwhile.
+fn guess_rows<'a>(
+    reader: Reader<'a>,
+    index: u64,
+    hashes: &[u32],
+) -> [Option<(StoredRow<'a>, Option<u64>)>; GROUP] {
+    let mut guesses = [None; GROUP];
     let Some(hints) = hints(reader.memory, index) else {
-        return;
+        return guesses;
     };
     hashes
         .iter()
         .for_each(|&hash| prefetch(&hints.0[hints.home(hash)]));
     if reader.definition.kind == TableKind::Keyed {
-        let likely = hashes
-            .iter()
-            .filter_map(|&hash| hints.candidates(hash).next());
-        for row in likely
-            .filter(|&position| position < reader.rows)
-            .map(|position| reader.row(position))
-        {
-            (0..reader.definition.columns.len()).for_each(|column| row.prefetch(column));
+        for (guess, &hash) in guesses.iter_mut().zip(hashes) {
+            if let Some(position) = hints.candidates(hash).next().filter(|&it| it < reader.rows) {
+                guess
+                    .insert((reader.row(position), Some(position)))
+                    .0
+                    .prefetch();
+            }
         }
     }
+    guesses
 }
 
 /// A key's row after a write.

@@ -7,13 +7,13 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 
 use crate::buffers::recycle;
 use crate::catalog::definition::{Alteration, Definition, TableKind, require_distinct};
-use crate::column::Input;
+use crate::column::{Input, Lane, Source};
 use crate::error::{Error, Result, invalid};
 use crate::input::ColumnRef;
 use crate::limits;
 use crate::read::pin::VersionRef;
 use crate::record::Shift;
-use crate::value::{Value, convert, decode, encode};
+use crate::value::{Value, as_word, convert, decode, encode};
 
 /// What a write does with its row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,8 +147,15 @@ impl Staged {
             .collect();
         self.bytes.reserve(batch.num_rows() * row_bytes);
         self.writes.reserve(batch.num_rows());
-        let mut spill = Vec::new();
+        let is_plain = |(column, array): &(usize, ArrayRef)| {
+            array.null_count() == 0 && definition.columns[*column].takes_any_bytes()
+        };
+        let (mut spill, plain) = (Vec::new(), arrays.iter().all(is_plain));
         for index in 0..batch.num_rows() {
+            if plain && index == 1 {
+                self.repeat_plain(definition, &inputs, row_bytes, batch.num_rows());
+                break;
+            }
             let mut row = self.begin_row(definition, kind)?;
             for (column, input) in &inputs {
                 row.set_cell(
@@ -159,6 +166,45 @@ impl Staged {
             row.finish()?;
         }
         Ok(())
+    }
+
+    /// Stages the rest of a batch whose rows differ only in their slots, after its first row.
+    fn repeat_plain(
+        &mut self,
+        definition: &Definition,
+        inputs: &[(usize, Input)],
+        row_bytes: usize,
+        rows: usize,
+    ) {
+        let (first, start) = (
+            self.writes[self.writes.len() - 1],
+            self.bytes.len() - row_bytes,
+        );
+        self.writes.extend((1..rows).map(|index| Write {
+            row: first.row + index * row_bytes,
+            ..first
+        }));
+        while let Some(missing @ 1..) = (start + rows * row_bytes).checked_sub(self.bytes.len()) {
+            self.bytes
+                .extend_from_within(start..self.bytes.len().min(start + missing));
+        }
+        for (column, input) in inputs {
+            let (slot, values) = (
+                definition.layout.slot(*column),
+                input.buffer(0, Lane::Values),
+            );
+            let slots = self.bytes[start..]
+                .chunks_exact_mut(row_bytes)
+                .map(|row| &mut row[first.row - start..][slot.clone()]);
+            match slot.len() {
+                8 => slots
+                    .zip(values.as_chunks::<8>().0)
+                    .for_each(|(slot, value)| slot.copy_from_slice(value)),
+                width => slots
+                    .zip(values.chunks_exact(width))
+                    .for_each(|(slot, value)| slot.copy_from_slice(value)),
+            }
+        }
     }
 
     /// Stages a write again for other columns, by name. The new write is the last.
@@ -294,12 +340,20 @@ impl RowWriter<'_> {
         self.set_value(column.index_in(&self.definition.schema)?, &value.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_value(&mut self, column: usize, value: &Value) -> Result<()> {
         let definition = self.definition;
         if self.kind == WriteKind::Delete && !definition.columns[column].is_key {
             return Ok(());
         }
+        if let Some(cell) = as_word(value, definition.field(column).data_type()) {
+            return self.set_cell(column, Some(&cell));
+        }
+        self.encode_value(column, value)
+    }
+
+    fn encode_value(&mut self, column: usize, value: &Value) -> Result<()> {
+        let definition = self.definition;
         let mut cell = std::mem::take(&mut self.staged.cell);
         cell.clear();
         let set = match encode(value, definition.field(column).data_type(), &mut cell) {

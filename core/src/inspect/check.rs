@@ -11,6 +11,7 @@ use crate::read::search::hints;
 use crate::storage::Offset;
 use crate::storage::block::Block;
 use crate::storage::file::{HEAP_OFFSET, RING_PAGE_BYTES};
+use crate::storage::object::Object;
 use crate::storage::space::extents;
 
 macro_rules! require {
@@ -120,24 +121,17 @@ fn check_memory(writer: &Writer, reader: Reader) -> Result<()> {
             .flat_map(|chunk| chunk.block_slots())
             .map(|slot| slot.get())
     };
-    let objects = [
-        writer.root_offset,
-        root.index,
-        root.definition,
-        root.policy,
-        root.positions,
-    ]
-    .into_iter()
-    .filter(|&offset| offset != 0)
-    .chain(
-        [root.chunks, root.chunks_by_id, root.history]
-            .into_iter()
-            .flat_map(|tree| tree.nodes(memory)),
-    )
-    .chain(chunks().map(|chunk| chunk.offset))
-    .chain(blocks())
-    .chain(blocks().flat_map(|block| memory.get::<Block>(block).relatives(memory)))
-    .chain(attachments::all(space.table).map(|(offset, _)| offset));
+    let trees = [root.chunks, root.chunks_by_id, root.history];
+    let twinned = (trees.into_iter().flat_map(|tree| tree.nodes(memory)))
+        .chain(chunks().map(|chunk| chunk.offset))
+        .chain([writer.root_offset]);
+    let objects = twinned
+        .flat_map(|offset| [offset, memory.get::<Object>(offset).link.get()])
+        .chain([root.index, root.definition, root.policy, root.positions])
+        .filter(|&offset| offset != 0)
+        .chain(blocks())
+        .chain(blocks().flat_map(|block| memory.get::<Block>(block).relatives(memory)))
+        .chain(attachments::all(space.table).map(|(offset, _)| offset));
     let (ring, first_page) = (space.table.ring(Access::Write), root.ring_place.page());
     let next_page = |&page: &Offset| Some(ring.next(page).get()).filter(|&next| next != first_page);
     let all = (objects.flat_map(|offset| extents(memory, offset)))

@@ -77,13 +77,17 @@ impl Mapping {
     /// The address of `len` mapped bytes that the file covers.
     #[inline(always)]
     fn address(&self, offset: u64, len: usize) -> *mut u8 {
-        if offset.saturating_add(len as u64) <= self.first_len.get() {
+        if offset
+            .checked_add(len as u64)
+            .is_some_and(|end| end <= self.first_len.get())
+        {
             self.first.as_mut_ptr().wrapping_add(offset as usize)
         } else {
             self.far_address(offset, len as u64)
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn far_address(&self, offset: u64, len: u64) -> *mut u8 {
         let end = offset.saturating_add(len);
@@ -153,6 +157,28 @@ impl Mapping {
         }
     }
 
+    /// Copies within the file, onto bytes that no reader can see.
+    #[inline(always)]
+    pub fn copy(&self, from: u64, to: u64, len: usize) {
+        self.write(to, self.bytes(from, len));
+    }
+
+    /// Starts loading the cache line at `offset`.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: u64) {
+        if offset < SEGMENT_BYTES {
+            prefetch(self.first.as_ptr().wrapping_add(offset as usize));
+        }
+    }
+
+    /// Turns an aligned range that holds at least one page into huge pages, if the kernel will.
+    /// They halve the cost of a random access, and a reader's first touch costs a twentieth.
+    pub fn make_huge(&self, offset: u64, len: usize) {
+        const MADV_COLLAPSE: i32 = 25;
+        // SAFETY: The range is mapped, and the advice changes none of its bytes.
+        unsafe { libc::madvise(self.address(offset, len).cast(), len, MADV_COLLAPSE) };
+    }
+
     /// Where in the file `address` lies, if it is in this mapping.
     #[inline(always)]
     pub fn offset_of<T: ?Sized>(&self, address: &T) -> Option<u64> {
@@ -204,12 +230,12 @@ pub(crate) fn map_private(file: &File, range: Range<u64>) -> Result<MmapMut> {
 
 /// Starts loading the cache line that holds `value`.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T>(value: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can observe.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+        _mm_prefetch::<_MM_HINT_T0>(value.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;

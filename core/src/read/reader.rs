@@ -7,10 +7,11 @@ use arrow_buffer::Buffer;
 
 use crate::catalog::definition::Definition;
 use crate::catalog::packed::Cells;
-use crate::column::{Kind, Lane, Source};
+use crate::column::Source;
 use crate::error::{Result, corrupt};
-use crate::os::mapping::{Mapping, WordExt, prefetch};
+use crate::os::mapping::{Mapping, WordExt};
 use crate::storage::Offset;
+use crate::storage::block::Block;
 use crate::storage::chunk::{Chunk, ColumnSource};
 use crate::storage::root::Root;
 use crate::storage::tree::Tree;
@@ -75,12 +76,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn chunk_at(&self, position: u64) -> Placed<'a> {
         Placed::find(self.memory, self.chunks, self.definition, position)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, position: u64) -> StoredRow<'a> {
         self.chunk_at(position).row(self.definition, position)
     }
@@ -169,16 +170,24 @@ pub(crate) struct StoredRow<'a> {
     pub index: usize,
 }
 
-impl StoredRow<'_> {
-    /// Starts loading a fixed-width cell.
+impl<'a> StoredRow<'a> {
+    /// Where a cell lies and how wide it is, in a column of fixed width that has had no null.
     #[inline(always)]
-    pub fn prefetch(&self, column: usize) {
-        if let Kind::Fixed(width) = self.definition.columns[column].shape.kind() {
-            let source = column_of(self.chunk, self.definition, column);
-            source
-                .buffer(0, Lane::Values)
-                .get(self.index * width)
-                .map(prefetch);
+    fn plain_cell(&self, column: usize) -> Option<(Offset, usize)> {
+        let column = &self.definition.columns[column];
+        let width = column.plain_width?;
+        let values = self.chunk.nodes[column.nodes.start].plain_values()?;
+        let data = self.chunk.memory.get::<Block>(values.get()).data();
+        Some((data.wrapping_add((self.index * width) as u64), width))
+    }
+
+    /// Starts loading the cells that are quick to find.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        for (offset, _) in
+            (0..self.definition.columns.len()).filter_map(|column| self.plain_cell(column))
+        {
+            self.chunk.memory.prefetch(offset);
         }
     }
 }
@@ -191,6 +200,9 @@ impl Cells for StoredRow<'_> {
         spill: &mut Vec<u8>,
         read: impl FnOnce(Option<&[u8]>) -> T,
     ) -> T {
+        if let Some((offset, width)) = self.plain_cell(column) {
+            return read(Some(self.chunk.memory.bytes(offset, width)));
+        }
         let source = column_of(self.chunk, self.definition, column);
         let shape = &self.definition.columns[column].shape;
         read(if source.is_blank() {

@@ -36,6 +36,8 @@ impl<'a> Reader<'a> {
         let definition = self.definition;
         let at = |position, spill: &mut Vec<u8>| {
             let row = (position < self.rows).then(|| self.row(position))?;
+            // The other cells are wanted next, and their cache misses can overlap the key's.
+            row.prefetch();
             definition
                 .same_key(&row, key, spill)
                 .then_some((row, Some(position)))

@@ -108,6 +108,40 @@ pub(crate) fn contents(memory: &Mapping, offset: Offset) -> &[u8] {
     memory.bytes(block.data(), block.filled() as usize)
 }
 
+/// A block that the tick owns.
+pub(crate) struct BlockEditor<'a> {
+    memory: &'a Mapping,
+    data: Offset,
+    filled: usize,
+    /// Its family's count of writes, and the log of them.
+    log: Option<(&'a Word, &'a [Word])>,
+}
+
+impl BlockEditor<'_> {
+    #[inline(always)]
+    fn log(&self, at: u64, len: usize) {
+        if let Some((writes, log)) = self.log {
+            log[writes.get() as usize & (log.len() - 1)].set(at << 32 | len as u64);
+            ordered_store(writes, writes.get() + 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn overwrite(&self, at: usize, bytes: &[u8]) {
+        assert!(
+            at + bytes.len() <= self.filled,
+            "a row lies past the end of its block"
+        );
+        self.log(at as u64, bytes.len());
+        self.memory.write(self.data + at as u64, bytes);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, at: usize) {
+        self.memory.prefetch(self.data + at as u64);
+    }
+}
+
 /// In these calls `slot` is a word that names a block, in an object that this tick owns.
 impl<'a> Space<'a> {
     pub fn new_block(&mut self, capacity: u64) -> Result<Offset> {
@@ -159,15 +193,8 @@ impl<'a> Space<'a> {
         self.reserve_block(slot, end)?;
         let mut block: &Block = self.memory.get(slot.get());
         if at < block.filled() {
-            if !self.owns(&block.object) {
-                block = self.switch_to_twin(slot)?;
-            }
-            if block.family.get() != 0 {
-                let writes = &self.memory.get::<Family>(block.family.get()).writes;
-                let log = block.log(self.memory);
-                log[writes.get() as usize & (log.len() - 1)].set(at << 32 | bytes.len() as u64);
-                ordered_store(writes, writes.get() + 1);
-            }
+            self.edit_block(slot)?.log(at, bytes.len());
+            block = self.memory.get(slot.get());
         }
         if end > block.filled() {
             let sizes = block.capacity() << 32 | end;
@@ -180,6 +207,24 @@ impl<'a> Space<'a> {
         }
         self.memory.write(block.data() + at, bytes);
         Ok(())
+    }
+
+    /// Readies a block for writes below its high-water mark.
+    #[inline(always)]
+    pub fn edit_block(&mut self, slot: &Word) -> Result<BlockEditor<'a>> {
+        let memory = self.memory;
+        let mut block: &Block = memory.get(slot.get());
+        if !self.owns(&block.object) {
+            block = self.switch_to_twin(slot)?;
+        }
+        let family = Some(block.family.get()).filter(|&offset| offset != 0);
+        let log = family.map(|offset| (&memory.get::<Family>(offset).writes, block.log(memory)));
+        Ok(BlockEditor {
+            memory,
+            data: block.data(),
+            filled: block.filled() as usize,
+            log,
+        })
     }
 
     /// Puts a block with the same bytes, which this tick owns, in the place of a visible one.
@@ -228,28 +273,27 @@ impl<'a> Space<'a> {
             }
         };
         let twin: &Block = memory.get(offset);
-        let copy = |at: u64, len: u64| {
-            memory.write(
-                twin.data() + at,
-                memory.bytes(current.data() + at, len as usize),
-            );
-        };
+        let (from, to) = (current.data(), twin.data());
+        let copy = |at: u64, len: u64| memory.copy(from + at, to + at, len as usize);
         if best.is_none() || is_stale(twin) {
             copy(0, current.filled());
         } else {
-            for write in twin.synced.get()..writes {
-                let entry = log[write as usize & (log.len() - 1)].get();
-                copy(entry >> 32, u64::from(entry as u32));
-            }
+            let missed = (twin.synced.get()..writes)
+                .map(|write| log[write as usize & (log.len() - 1)].get());
+            missed
+                .clone()
+                .for_each(|entry| memory.prefetch(to + (entry >> 32)));
+            missed.for_each(|entry| copy(entry >> 32, u64::from(entry as u32)));
             if twin.filled() < current.filled() {
                 copy(twin.filled(), current.filled() - twin.filled());
             }
         }
         twin.family.set(current.family.get());
+        // The commit may go on to raise the mark, and it does not journal that for its own blocks.
         self.journal.set(&twin.sizes, current.sizes.get());
-        self.journal.set(&twin.object.born, self.tick);
+        twin.object.born.set(self.tick);
         self.journal.set(place, slot.get());
-        // Neither means anything while a block is current, so neither needs undoing.
+        // These mean nothing while a block is current, nor does the birth of a twin that nobody sees.
         current.synced.set(writes);
         current.object.died.set(self.tick);
         slot.set(offset);

@@ -4,7 +4,7 @@ use zerocopy::FromBytes;
 
 use super::Offset;
 use super::block::{self, Block};
-use super::object::Object;
+use super::object::{OBJECT_BYTES, Object};
 use super::space::Space;
 use crate::column::{Lane, Sink, Source};
 use crate::error::Result;
@@ -36,6 +36,13 @@ pub(crate) struct Node {
 const _: () = assert!(HEADER_BYTES == 64 && size_of::<Node>() == 40);
 
 impl Node {
+    /// The block of values, if the node has some and has had no null.
+    #[inline(always)]
+    pub fn plain_values(&self) -> Option<&Word> {
+        let [validity, values, _] = &self.blocks;
+        (validity.get() == 0 && values.get() != 0).then_some(values)
+    }
+
     /// Empties the node, and returns what it held.
     pub fn take(&self) -> Node {
         let taken = Node::default();
@@ -79,7 +86,7 @@ impl<'a> Chunk<'a> {
 
     /// A chunk with no rows.
     pub fn new(space: &mut Space<'a>, nodes: usize) -> Result<Self> {
-        let chunk = Self::allocate(space, nodes)?;
+        let chunk = Self::at(space.memory, space.allocate_twinned(size(nodes))?, nodes);
         chunk.header.skip.set(0);
         chunk.header.id.set(0);
         chunk.header.oldest_time.set(i64::MAX as u64);
@@ -91,26 +98,19 @@ impl<'a> Chunk<'a> {
         Ok(chunk)
     }
 
-    #[inline]
-    fn allocate(space: &mut Space<'a>, nodes: usize) -> Result<Self> {
-        let offset = space.allocate(HEADER_BYTES + (nodes * size_of::<Node>()) as u64)?;
-        Ok(Self::at(space.memory, offset, nodes))
-    }
-
     /// This chunk as one that the tick may change. It shares its blocks with the original.
-    #[inline]
+    #[inline(always)]
     pub fn owned(self, space: &mut Space<'a>) -> Result<Self> {
         if space.owns(&self.header.object) {
             return Ok(self);
         }
-        let copy = Self::allocate(space, self.nodes.len())?;
-        copy.inherit(self);
-        copy.nodes
-            .iter()
-            .zip(self.nodes)
-            .for_each(|(to, from)| to.copy_from(from));
-        space.retire(self.offset)?;
-        Ok(copy)
+        let (copy, nodes) = (space.renew(self.offset)?, self.nodes.len());
+        space.memory.copy(
+            self.offset + OBJECT_BYTES,
+            copy + OBJECT_BYTES,
+            (size(nodes) - OBJECT_BYTES) as usize,
+        );
+        Ok(Self::at(space.memory, copy, nodes))
     }
 
     #[inline]
@@ -124,7 +124,7 @@ impl<'a> Chunk<'a> {
     /// Retires the chunk with all its blocks.
     pub fn release(self, space: &mut Space) -> Result<()> {
         release_nodes(space, self.nodes)?;
-        space.retire(self.offset)
+        space.retire_twinned(self.offset)
     }
 
     /// What its blocks take.
@@ -141,6 +141,11 @@ impl<'a> Chunk<'a> {
             .flat_map(|node| &node.blocks)
             .filter(|slot| slot.get() != 0)
     }
+}
+
+#[inline(always)]
+fn size(nodes: usize) -> u64 {
+    HEADER_BYTES + (nodes * size_of::<Node>()) as u64
 }
 
 pub(crate) fn release_nodes(space: &mut Space, nodes: &[Node]) -> Result<()> {

@@ -23,6 +23,9 @@ const SMALLEST_BYTES: u64 = 64;
 const COOLABLE_BYTES: u64 = 2 * PAGE_BYTES + SMALLEST_BYTES;
 /// From here on allocations are whole pages.
 const LARGE_BYTES: u64 = 32 << 10;
+const HUGE_PAGE_BYTES: u64 = 2 << 20;
+/// Smaller tables grow in smaller steps.
+const HUGE_FROM_BYTES: u64 = 8 << 20;
 
 #[derive(FromBytes)]
 #[repr(C)]
@@ -149,9 +152,12 @@ impl<'a> Heap<'a> {
     }
 
     fn back_frontier(&mut self, needed: Offset) -> Result<()> {
-        let backed = self.state.backed_end.get();
-        if needed > backed {
+        if needed > self.state.backed_end.get() {
             let exact = needed.next_multiple_of(PAGE_BYTES);
+            if exact > HUGE_FROM_BYTES && self.back_huge(exact).is_ok() {
+                return Ok(());
+            }
+            let backed = self.state.backed_end.get();
             let ample = exact.max(backed + (64 << 10));
             let end = self.back(backed..ample).map(|()| ample);
             let end = end.or_else(|_| self.back(backed..exact).map(|()| exact))?;
@@ -160,8 +166,28 @@ impl<'a> Heap<'a> {
         Ok(())
     }
 
+    fn back_huge(&self, needed: Offset) -> Result<()> {
+        while self.state.backed_end.get() < needed {
+            let start = self.state.backed_end.get();
+            let end = (start + 1).next_multiple_of(HUGE_PAGE_BYTES);
+            self.require_within_cap(end - start)?;
+            if end - start == HUGE_PAGE_BYTES {
+                // Small pages would have to be copied, so there is only the one that it takes.
+                self.back(end - PAGE_BYTES..end)?;
+                self.table.write.make_huge(start, HUGE_PAGE_BYTES as usize);
+            }
+            self.back_unchecked(start..end)?;
+            ordered_store(&self.state.backed_end, end);
+        }
+        Ok(())
+    }
+
     fn back(&self, range: Range<Offset>) -> Result<()> {
         self.require_within_cap(range.end - range.start)?;
+        self.back_unchecked(range)
+    }
+
+    fn back_unchecked(&self, range: Range<Offset>) -> Result<()> {
         let backed = files::back(&self.table.file, range.clone());
         backed.map_err(|error| Error::io("cannot grow its file", error))?;
         self.table.write.prefault(range);
@@ -221,13 +247,12 @@ impl<'a> Heap<'a> {
     /// ten times a copy, so some is kept.
     #[inline]
     pub fn cool(&mut self, journal: &mut Journal) {
-        self.cool_to(
-            journal,
-            (self.state.large_used_bytes.get() / 32).max(2 << 20),
-        );
+        let kept = (self.state.large_used_bytes.get() / 32).max(2 << 20);
+        if self.state.large_warm_bytes.get() > kept {
+            self.cool_to(journal, kept);
+        }
     }
 
-    #[inline]
     fn cool_to(&mut self, journal: &mut Journal, warm_bytes: u64) {
         let mut empty_classes = 0;
         while self.state.large_warm_bytes.get() > warm_bytes && empty_classes < CLASSES {

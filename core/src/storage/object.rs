@@ -10,7 +10,8 @@ use crate::os::mapping::{Mapping, Word, WordExt};
 #[derive(FromBytes)]
 #[repr(C)]
 pub(crate) struct Object {
-    /// The next object in whichever list this one is on.
+    /// The next object in whichever list this one is on. In a current root, node or chunk, which
+    /// is on none, its twin.
     pub link: Word,
     pub born: Word,
     pub died: Word,

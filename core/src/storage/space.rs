@@ -65,7 +65,7 @@ impl Visible {
 
     #[inline]
     pub fn shows(&self, object: &Object) -> bool {
-        object.died.get() > self.from || self.pin_on(object).is_some()
+        object.died.get() > self.from || !self.pinned.is_empty() && self.pin_on(object).is_some()
     }
 }
 
@@ -136,6 +136,52 @@ impl<'a> Space<'a> {
         object.size.set(bytes);
     }
 
+    /// A new object of `bytes` that `renew` can replace.
+    #[inline]
+    pub fn allocate_twinned(&mut self, bytes: u64) -> Result<Offset> {
+        let offset = self.allocate(bytes)?;
+        self.memory.get::<Object>(offset).link.set(0);
+        Ok(offset)
+    }
+
+    /// An object of the same size to take the place of `old`, with unspecified contents.
+    ///
+    /// Roots, nodes and chunks are replaced in every commit. So each keeps the one before it as
+    /// its twin, and the two alternate with no work for the allocator or the journal: nothing
+    /// written here matters unless the tick is published.
+    #[inline(always)]
+    pub fn renew(&mut self, old: Offset) -> Result<Offset> {
+        let current: &Object = self.memory.get(old);
+        let mut offset = current.link.get();
+        if offset == 0 || self.visible.shows(self.memory.get(offset)) {
+            offset = self.replace_twin(current)?;
+        }
+        let new: &Object = self.memory.get(offset);
+        new.born.set(self.tick);
+        new.link.set(old);
+        current.died.set(self.tick);
+        Ok(offset)
+    }
+
+    #[inline(never)]
+    fn replace_twin(&mut self, current: &Object) -> Result<Offset> {
+        let offset = self.allocate(current.size.get())?;
+        if current.link.get() != 0 {
+            self.enqueue(current.link.get());
+        }
+        Ok(offset)
+    }
+
+    /// Retires an object that came from `allocate_twinned` or `renew`, and its twin.
+    pub fn retire_twinned(&mut self, offset: Offset) -> Result<()> {
+        let twin = self.memory.get::<Object>(offset).link.get();
+        self.retire(offset)?;
+        if twin != 0 {
+            self.enqueue(twin);
+        }
+        Ok(())
+    }
+
     /// A new object that holds `bytes`, in place of `old`.
     pub fn replace_payload(&mut self, old: Offset, bytes: &[u8]) -> Result<Offset> {
         let offset = self.allocate(OBJECT_BYTES + bytes.len() as u64)?;
@@ -185,10 +231,14 @@ impl<'a> Space<'a> {
     /// Frees all that nobody can see any more. It runs between commits, settling as it goes.
     #[inline]
     pub fn sweep(&mut self) {
-        if self.visible.epoch != Some(self.retired.swept_epoch.get()) {
+        if self.retired.held.get() != 0
+            && self.visible.epoch != Some(self.retired.swept_epoch.get())
+        {
             self.sweep_held();
         }
-        self.drain(&self.retired.oldest);
+        if self.retired.oldest.get() != 0 {
+            self.drain(&self.retired.oldest);
+        }
         self.heap.cool(&mut self.journal);
     }
 
@@ -216,7 +266,7 @@ impl<'a> Space<'a> {
 
     /// Frees the objects of a list, or hands them to the pins that keep them. True if it got to
     /// the end.
-    #[inline]
+    #[inline(never)]
     fn drain(&mut self, list: &Word) -> bool {
         while list.get() != 0 {
             let offset = list.get();

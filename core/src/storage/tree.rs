@@ -6,7 +6,7 @@
 use zerocopy::FromBytes;
 
 use super::Offset;
-use super::object::Object;
+use super::object::{OBJECT_BYTES, Object};
 use super::space::Space;
 use crate::error::{Result, corrupt};
 use crate::fault::raise;
@@ -106,8 +106,6 @@ pub(crate) struct Item {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Edit {
-    /// Replaces the item that spans the position.
-    Set(Item),
     /// Goes before the item that starts at the position, or at the end.
     Insert(Item),
     Remove,
@@ -128,7 +126,7 @@ impl Tree {
     }
 
     /// The item that spans `position`, which is within the tree, and where it starts.
-    #[inline]
+    #[inline(always)]
     pub fn find(self, memory: &Mapping, position: u64) -> (Item, u64) {
         let (mut offset, mut start) = (self.0, 0);
         for _ in 0..MAX_HEIGHT {
@@ -178,7 +176,38 @@ impl Tree {
         })
     }
 
+    /// Replaces the item that spans `position`, whose span was `old_span`.
     #[inline]
+    pub fn set(
+        &mut self,
+        space: &mut Space,
+        mut position: u64,
+        item: Item,
+        old_span: u64,
+    ) -> Result<()> {
+        let growth = item.span.wrapping_sub(old_span);
+        let mut node;
+        (self.0, node) = own(space, self.0)?;
+        for _ in 0..MAX_HEIGHT {
+            let index = node.index_of(position);
+            position -= node.start(index);
+            if growth != 0 {
+                for entry in &node.entries()[index..] {
+                    entry.end.set(entry.end.get().wrapping_add(growth));
+                }
+            }
+            let slot = &node.entries[index].item;
+            if node.height.get() == 0 {
+                slot.set(item.value);
+                return Ok(());
+            }
+            let child;
+            (child, node) = own(space, slot.get())?;
+            slot.set(child);
+        }
+        Err(corrupt!("its file is damaged: a tree has no bottom"))
+    }
+
     pub fn edit(&mut self, space: &mut Space, position: u64, edit: Edit) -> Result<()> {
         if self.0 == 0 {
             self.0 = new_node(space, 0)?.0;
@@ -198,7 +227,7 @@ impl Tree {
             let ([only], 1..) = (top.entries(), top.height.get()) else {
                 break;
             };
-            space.retire(self.0)?;
+            space.retire_twinned(self.0)?;
             self.0 = only.item.get();
         }
         Ok(())
@@ -207,40 +236,45 @@ impl Tree {
 
 #[inline]
 fn new_node<'a>(space: &mut Space<'a>, height: u64) -> Result<(Offset, &'a Node)> {
-    let offset = space.allocate(size_of::<Node>() as u64)?;
+    let offset = space.allocate_twinned(size_of::<Node>() as u64)?;
     let node: &Node = space.memory.get(offset);
     node.height.set(height);
     node.len.set(0);
     Ok((offset, node))
 }
 
+/// The node at `offset`, as one that the tick may change.
+#[inline(always)]
+fn own<'a>(space: &mut Space<'a>, offset: Offset) -> Result<(Offset, &'a Node)> {
+    let original: &Node = space.memory.get(offset);
+    if space.owns(&original.object) {
+        return Ok((offset, original));
+    }
+    let copy = space.renew(offset)?;
+    let used = 2 * size_of::<Word>() + size_of_val(original.entries());
+    space
+        .memory
+        .copy(offset + OBJECT_BYTES, copy + OBJECT_BYTES, used);
+    Ok((copy, space.memory.get(copy)))
+}
+
 /// Returns the nodes that take this one's place, and how many they are: none, one or two.
 fn edit_node(
     space: &mut Space,
-    mut offset: Offset,
+    offset: Offset,
     position: u64,
     edit: Edit,
     levels_left: u64,
 ) -> Result<([Item; 2], usize)> {
-    let mut node: &Node = space.memory.get(offset);
+    let (offset, node) = own(space, offset)?;
     if node.height.get() >= levels_left {
         return Err(corrupt!("its file is damaged: a tree has no bottom"));
-    }
-    if !space.owns(&node.object) {
-        space.retire(offset)?;
-        let original = node;
-        (offset, node) = new_node(space, original.height.get())?;
-        node.len.set(original.len.get());
-        for (to, from) in node.entries.iter().zip(original.entries()) {
-            to.item.set(from.item.get());
-            to.end.set(from.end.get());
-        }
     }
     let len = node.entries().len();
     let (index, old, (new, count)) = match (node.height.get(), edit) {
         (0, Edit::Insert(item)) if position >= node.span() => (len, 0, ([item; 2], 1)),
         (0, Edit::Insert(item)) => (node.index_of(position), 0, ([item; 2], 1)),
-        (0, Edit::Set(item)) => (node.index_of(position), 1, ([item; 2], 1)),
+
         (0, Edit::Remove) => (node.index_of(position), 1, Default::default()),
         _ => {
             let index = node.index_of(position);
@@ -259,7 +293,7 @@ fn edit_node(
     if len + count - old <= FAN_OUT {
         node.splice(index, old, &new[..count]);
         if node.entries().is_empty() {
-            space.retire(offset)?;
+            space.retire_twinned(offset)?;
             return Ok(Default::default());
         }
         return Ok(([item_for(offset, node); 2], 1));

@@ -13,6 +13,16 @@ use super::{Collation, Value, key_and_value, list_item, logical};
 use crate::error::{Error, Result, invalid};
 use crate::limits::VALUE_BYTES;
 
+/// The cell, for the two commonest pairs of value and type.
+#[inline(always)]
+pub(crate) fn as_word(value: &Value, data_type: &DataType) -> Option<[u8; 8]> {
+    match (value, data_type) {
+        (Value::Int(number), DataType::Int64) => Some(number.to_le_bytes()),
+        (Value::Float(number), DataType::Float64) => Some(number.to_le_bytes()),
+        _ => None,
+    }
+}
+
 /// Appends the value's cell to `out`, converting it if nothing is lost. False for a null.
 ///
 /// After an error, `out` is as it was.
@@ -20,8 +30,7 @@ use crate::limits::VALUE_BYTES;
 pub(crate) fn encode(value: &Value, data_type: &DataType, out: &mut Vec<u8>) -> Result<bool> {
     match (value, data_type) {
         (Value::Null, _) => return Ok(false),
-        (Value::Int(number), DataType::Int64) => out.extend_from_slice(&number.to_le_bytes()),
-        (Value::Float(number), DataType::Float64) => out.extend_from_slice(&number.to_le_bytes()),
+        _ if let Some(word) = as_word(value, data_type) => out.extend_from_slice(&word),
         (Value::Str(text), DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
             if text.len() <= VALUE_BYTES =>
         {

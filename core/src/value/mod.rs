@@ -29,7 +29,7 @@ pub use array::array_of_values;
 pub(crate) use collation::Collation;
 pub(crate) use convert::{cast, convert};
 pub(crate) use decode::decode;
-pub(crate) use encode::encode;
+pub(crate) use encode::{as_word, encode};
 pub use infer::infer_type;
 pub use native::FromValue;
 pub use parse_type::parse_type;
