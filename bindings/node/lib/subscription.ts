@@ -39,7 +39,7 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   #failure: unknown;
   #slot: SchemaSlot = {};
   /** The native wait in progress. There is one at most. */
-  #sleep: { job: Job; over: Promise<void> } | undefined;
+  #sleep: { job: Job; over: Promise<void>; end: () => void } | undefined;
   #lastNext: Promise<unknown> | undefined;
   #nextsInProgress = 0;
 
@@ -86,18 +86,18 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   setRows(rows: Window | null): void {
     const window = check.optional(slice, rows, "rows");
     native.subscriptionSetRows(this.#handle.id, window);
+    this.#sleep?.job.cancel();
   }
 
   /** Ends the subscription. Updates that it gave stay readable. */
   close(): void {
     if (this.closed) return;
     this.#sleep?.job.cancel();
+    this.#sleep?.end();
     this.#handle.close();
     this.#signal?.removeEventListener("abort", this.#abort);
     open.delete(this);
-    // A sleeper must live to see that it was closed.
-    if (this.#sleep) this.#sleep.over.then(letExit);
-    else letExit();
+    letExit();
   }
 
   next(): Promise<IteratorResult<Update<R>, undefined>> {
@@ -146,11 +146,17 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   #slept(): Promise<void> {
     if (this.#sleep === undefined) {
       const job = new Job((notifier) => native.subscriptionWait(notifier, this.#handle.id));
+      let end = () => {};
+      const over = new Promise<void>((resolve) => {
+        end = resolve;
+      });
       const wake = (error?: unknown) => {
         this.#sleep = undefined;
         if (error) this.#fail(error);
+        end();
       };
-      this.#sleep = { job, over: job.outcome.then(wake, wake) };
+      job.outcome.then(wake, wake);
+      this.#sleep = { job, over, end };
     }
     return this.#sleep.over;
   }

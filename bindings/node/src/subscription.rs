@@ -5,16 +5,23 @@ use std::time::Duration;
 use napi::Env;
 use napi::bindgen_prelude::BigInt;
 use napi_derive::napi;
-use ticktable::{OnLag, SubscribeOptions, Subscription, Update, Version};
+use ticktable::{OnLag, SubscribeOptions, Subscription, TableId, Update, Version};
 
 use crate::error::{Coded, Result, invalid};
 use crate::handles::{self, Handle};
 use crate::rows::{Header, Held, PIN_WEIGHT_BYTES, Part, Selection, Slice, moment, with_update};
-use crate::{jobs, table};
+use crate::{jobs, pool, table, watch};
 
 /// An update of up to this many values is taken to be a private copy, with no pin.
 const SMALL_UPDATE_VALUES: usize = 1024;
 const MAX_UPDATE_WEIGHT_BYTES: i64 = 8 << 20;
+
+struct OpenSubscription {
+    subscription: Subscription,
+    /// The table whose thread waits for it. One with an interval waits alone: its sleep cannot be
+    /// cut short, and would hold up the others.
+    watch: Option<TableId>,
+}
 
 #[napi(object, object_to_js = false)]
 pub struct Pace {
@@ -55,7 +62,10 @@ pub fn subscribe(table: Handle, selection: Selection, pace: Pace) -> Result<Hand
         options.between = selection.between(table).coded()?;
         options.columns = selection.columns;
         options.rows = selection.rows.map(Slice::window);
-        table.subscribe_with(&options).coded()
+        Ok(OpenSubscription {
+            subscription: table.subscribe_with(&options).coded()?,
+            watch: options.min_interval.is_zero().then(|| table.id()),
+        })
     })?;
     Ok(handles::insert(subscription))
 }
@@ -67,8 +77,12 @@ pub fn subscription_poll(
     subscription: Handle,
     header: Header,
 ) -> Result<Option<Handle>> {
-    let update = handles::with(subscription, |subscription: &mut Subscription| {
-        Ok(subscription.poll(Some(Duration::ZERO)).coded()?.cloned())
+    let update = handles::with(subscription, |open: &mut OpenSubscription| {
+        Ok(open
+            .subscription
+            .poll(Some(Duration::ZERO))
+            .coded()?
+            .cloned())
     })?;
     let Some(update) = update else {
         return Ok(None);
@@ -105,18 +119,23 @@ fn weight_bytes(update: &Update) -> i64 {
 
 #[napi(catch_unwind)]
 pub fn subscription_set_rows(subscription: Handle, rows: Option<Slice>) -> Result<()> {
-    handles::with(subscription, |subscription: &mut Subscription| {
-        subscription.set_rows(rows.map(Slice::window)).coded()
+    handles::with(subscription, |open: &mut OpenSubscription| {
+        open.subscription.set_rows(rows.map(Slice::window)).coded()
     })
 }
 
 /// Starts a job that ends when polling is worth another try.
 #[napi(catch_unwind)]
 pub fn subscription_wait(notifier: Handle, subscription: Handle) -> Result<Handle> {
-    let waiter = handles::with(subscription, |it: &mut Subscription| Ok(it.waiter()))?;
-    jobs::start(notifier, Some(waiter.clone()), move |_| {
-        waiter.wait(None);
-        Ok(None)
+    let (waiter, watch) = handles::with(subscription, |open: &mut OpenSubscription| {
+        Ok((open.subscription.waiter(), open.watch))
+    })?;
+    jobs::start(notifier, Some(waiter.clone()), |job| match watch {
+        Some(table) => watch::add(table, waiter, job),
+        None => pool::run(move || {
+            waiter.wait(None);
+            job.end(Ok(None));
+        }),
     })
 }
 

@@ -268,7 +268,7 @@ pub fn table_newer(table: Handle, after: i64) -> Result<Option<i64>> {
 #[napi(catch_unwind)]
 pub fn table_wait(notifier: Handle, table: Handle, after: i64) -> Result<Handle> {
     let table = with(table, |table| Ok(table.clone()))?;
-    jobs::start(notifier, None, move |job| {
+    jobs::spawn(notifier, move |job| {
         loop {
             let version = table.wait(after as Version, Some(WAIT_SLICE))?;
             if version.is_some() || job.is_cancelled() {

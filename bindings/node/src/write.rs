@@ -252,7 +252,7 @@ pub fn tx_try_commit(tx: Handle) -> Result<Option<Either<i64, bool>>> {
 pub fn tx_commit_later(notifier: Handle, tx: Handle, timeout_ms: f64) -> Result<Handle> {
     let mut tx = handles::take::<Transaction>(tx)?;
     let (started, timeout) = (Instant::now(), table::duration(timeout_ms));
-    jobs::start(notifier, None, move |job| {
+    jobs::spawn(notifier, move |job| {
         loop {
             let left = timeout.map_or(Duration::MAX, |it| it.saturating_sub(started.elapsed()));
             match tx.commit_within(left.min(COMMIT_SLICE)) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { getEventListeners, once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { create, open, openAsync } from "ticktable";
@@ -25,6 +25,7 @@ test("timers and libuv's pool go on while many subscriptions wait", async (t) =>
   const versions = s.range(8, () => quotes.wait(0));
   await sleep(20);
   assert.match(await readFile(new URL(import.meta.url), "utf8"), /libuv/);
+  assert.ok((await readdir("/proc/self/task")).length < 100);
   await s.inProcess(quotes.store, (tt) => tt.open("t").upsert({ symbol: "A" }));
   for (const update of await Promise.all(waits)) assert.equal(update.added.at(0).symbol, "A");
   assert.deepEqual(await Promise.all(versions), Array(8).fill(1));
@@ -68,6 +69,20 @@ for (const spin of [false, true]) {
     assert.deepEqual([seen, updates.closed], [s.range(3000), true]);
   });
 }
+
+test("subscriptions that come and go do not keep each other from a commit", async (t) => {
+  const log = s.newTable(t, { n: "int32" });
+  const steady = [{}, {}, { minIntervalMs: 2 }].map((options) => s.follow(t, log, options));
+  for (let round = 1; round <= 200; round++) {
+    const passing = s.follow(t, log);
+    const [ended, ...waits] = [passing, ...steady].map((updates) => updates.poll(30_000));
+    await sleep(round % 3);
+    passing.close();
+    log.append({ n: round });
+    assert.equal(await ended, null);
+    for (const update of await Promise.all(waits)) assert.equal(update.version, round);
+  }
+});
 
 test("a wait that times out or is aborted leaves the subscription in order", async (t) => {
   const quotes = s.newQuotes(t);
