@@ -207,7 +207,7 @@ test("1M snapshots can be taken and closed in one synchronous loop", async (t) =
     const before = round(100_000);
     return { grown: round(1_000_000) - before, readers: prices.stats().readers };
   };
-  const { grown, readers } = await s.inProcess(store, loop);
+  const { grown, readers } = await s.inProcess(store, loop, null, ["--max-semi-space-size=1"]);
   t.diagnostic(`resident memory grew by ${grown} bytes`);
   assert.ok(grown < 48 << 20);
   assert.deepEqual(
