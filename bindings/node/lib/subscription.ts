@@ -10,7 +10,9 @@ import { Update } from "./update.js";
 import { Job, keepAlive, Limit, letExit, nextTurn, turnIsDue } from "./waiting.js";
 
 /** How long a subscriber polls before it sleeps: about what sleeping and waking would cost. */
-const BRIEF_SPIN_MS = 0.05;
+const BRIEF_SPIN_MS = 0.06;
+/** After polling in vain, it sleeps at once this many times: on a slow stream polling is waste. */
+const SLEEPS_AFTER_MISS = 8;
 
 const OPTIONS = [...SELECT_OPTIONS, "minIntervalMs", "since", "onLag", "spin", "signal"];
 
@@ -33,9 +35,10 @@ function pace({ minIntervalMs, since, onLag }: SubscribeOptions): object {
  */
 export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, Disposable {
   readonly #handle: Handle;
-  readonly #spinMs: number;
+  readonly #spins: boolean;
   readonly #signal: AbortSignal | undefined;
   readonly #abort = () => this.#fail(abortError(this.#signal as AbortSignal));
+  #sleepsLeft = 0;
   #failure: unknown;
   #slot: SchemaSlot = {};
   /** The native wait in progress. There is one at most. */
@@ -46,7 +49,7 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   /** @internal */
   constructor(table: Id, options: SubscribeOptions) {
     check.options(options, OPTIONS, "subscribe");
-    this.#spinMs = check.flag(options.spin, "spin") ? Infinity : BRIEF_SPIN_MS;
+    this.#spins = check.flag(options.spin, "spin");
     this.#signal = check.optional(check.signal, options.signal, "signal");
     const id = native.subscribe(table, selection(options), pace(options));
     this.#handle = new Handle(id, "subscription");
@@ -132,12 +135,12 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
 
   async #take(limit: Limit): Promise<Update<R> | null> {
     if (turnIsDue()) await nextTurn();
-    const spinUntil = performance.now() + this.#spinMs;
+    const spinUntil = this.#sleepsLeft > 0 ? 0 : performance.now() + BRIEF_SPIN_MS;
     while (this.#failure || !this.closed) {
       limit.throwIfAborted();
       const update = this.tryPoll();
       if (update !== null || limit.leftMs === 0) return update;
-      if (performance.now() < spinUntil) await nextTurn();
+      if (this.#spins || performance.now() < spinUntil) await nextTurn();
       else await (limit === Limit.none ? this.#slept() : limit.race(this.#slept()));
     }
     return null;
@@ -145,6 +148,7 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
 
   #slept(): Promise<void> {
     if (this.#sleep === undefined) {
+      this.#sleepsLeft = this.#sleepsLeft > 0 ? this.#sleepsLeft - 1 : SLEEPS_AFTER_MISS;
       const job = new Job((notifier) => native.subscriptionWait(notifier, this.#handle.id));
       let end = () => {};
       const over = new Promise<void>((resolve) => {

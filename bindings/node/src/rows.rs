@@ -23,6 +23,7 @@ pub(crate) const PIN_WEIGHT_BYTES: i64 = 256 << 10;
 /// Where JavaScript wants the figures of a snapshot or an update.
 pub type Header<'a> = &'a mut [f64];
 
+#[allow(clippy::large_enum_variant, reason = "every handle is boxed already")]
 pub(crate) enum Held {
     Snapshot(Snapshot),
     Update(Update),

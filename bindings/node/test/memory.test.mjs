@@ -83,7 +83,10 @@ test("summing a snapshot of 10M rows adds under 1% of its size to private memory
     const sum = total(snapshot);
     return { sum, added: privateBytes() - before, rows: snapshot.length };
   };
-  const { sum, added, rows } = await s.inProcess(table.store, measure, null, ["--expose-gc"]);
+  const { sum, added, rows } = await s.inProcess(table.store, measure, null, [
+    "--expose-gc",
+    "--max-semi-space-size=1",
+  ]);
   t.diagnostic(`private memory grew by ${added} bytes`);
   assert.deepEqual([rows, sum], [1e7, 400 * sumBelow(100_000)]);
   assert.ok(added < 0.01 * rows * 32);
