@@ -3,14 +3,17 @@
 use super::sync::{Acquire, AtomicU64, Relaxed, Release, SeqCst, fence};
 use super::{Owner, Tick};
 
+/// Set in the claim of a subscription that writers must wait for. No owner has this bit.
+const BLOCKS: u64 = 1 << 63;
+
 /// A cache line each, because a subscriber writes its cell at every update.
 #[cfg_attr(not(loom), derive(zerocopy::FromBytes))]
 #[cfg_attr(loom, derive(Default))]
 #[repr(C, align(64))]
 struct Cell {
-    owner: AtomicU64,
+    /// The owner, and whether it blocks: one word, so that nobody inherits the last user's flag.
+    claim: AtomicU64,
     unread: AtomicU64,
-    blocks: AtomicU64,
 }
 
 pub(crate) struct Reading {
@@ -43,14 +46,14 @@ impl<const N: usize> Default for Cursors<N> {
 impl<const N: usize> Cursors<N> {
     /// Registers a subscription, as one that needs every record.
     pub fn claim(&self, owner: Owner, blocks: bool) -> Option<usize> {
+        let claim = if blocks { owner | BLOCKS } else { owner };
         let index = self.cells.iter().position(|cell| {
-            cell.owner.load(Relaxed) == 0
+            cell.claim.load(Relaxed) == 0
                 && cell
-                    .owner
-                    .compare_exchange(0, owner, Acquire, Relaxed)
+                    .claim
+                    .compare_exchange(0, claim, Acquire, Relaxed)
                     .is_ok()
         })?;
-        self.cells[index].blocks.store(blocks.into(), Relaxed);
         self.used.fetch_max(index as u64 + 1, Relaxed);
         self.require_all(index);
         Some(index)
@@ -65,9 +68,8 @@ impl<const N: usize> Cursors<N> {
 
     /// Frees a cell if `owner` still has it. Anyone may do this for an owner that is dead.
     pub fn release(&self, cell: usize, owner: Owner) {
-        let _ = self.cells[cell]
-            .owner
-            .compare_exchange(owner, 0, Release, Relaxed);
+        let free = |claim| (claim & !BLOCKS == owner).then_some(0);
+        let _ = self.cells[cell].claim.fetch_update(Release, Relaxed, free);
     }
 
     #[inline]
@@ -83,12 +85,12 @@ impl<const N: usize> Cursors<N> {
             .take(used)
             .enumerate()
             .filter_map(|(index, cell)| {
-                let owner = cell.owner.load(Acquire);
-                (owner != 0).then(|| Reading {
+                let claim = cell.claim.load(Acquire);
+                (claim != 0).then(|| Reading {
                     cell: index,
-                    owner,
+                    owner: claim & !BLOCKS,
                     unread: cell.unread.load(Acquire),
-                    blocks: cell.blocks.load(Relaxed) != 0,
+                    blocks: claim & BLOCKS != 0,
                 })
             })
     }
