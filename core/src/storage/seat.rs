@@ -4,7 +4,9 @@
 //! under a new owner. After that, either process may die without harm to the other.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::file::TableFile;
 use crate::error::{Error, Result};
@@ -59,8 +61,7 @@ pub(crate) struct Seat(&'static Chair);
 
 impl Seat {
     pub fn take(table: &Arc<TableFile>) -> Result<Self> {
-        static HANDLERS: Once = Once::new();
-        HANDLERS.call_once(|| presence::on_fork(before_fork, after_fork, after_fork_in_child));
+        watch_forks();
         // Held throughout, so that no child inherits a proof of life that it does not know of.
         let mut chairs = lock(&CHAIRS);
         let occupant = Occupant::new(table)?;
@@ -258,6 +259,17 @@ impl Occupant {
         }
         Ok(child)
     }
+
+    /// An owner made before the fork has the parent's process id, which errors would then name.
+    fn under_own_process_id(self) -> Self {
+        let Ok(renamed) = self.copy_for_child() else {
+            return self;
+        };
+        for cell in self.pins.iter().filter_map(|pin| pin.cell) {
+            self.table.control().pins.release(cell, self.owner);
+        }
+        renamed
+    }
 }
 
 type Frozen = (
@@ -272,7 +284,20 @@ thread_local! {
         const { RefCell::new(None) };
 }
 
+/// Not a `Once`, on which a child that was forked meanwhile would wait for ever. So threads that
+/// race may each register the handlers, and all but the first to run do nothing.
+fn watch_forks() {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.load(Acquire) {
+        presence::on_fork(before_fork, after_fork, after_fork_in_child);
+        IS_WATCHING.store(true, Release);
+    }
+}
+
 extern "C" fn before_fork() {
+    if FORKING.try_with(|forking| forking.borrow().is_some()) == Ok(true) {
+        return;
+    }
     let chairs = lock(&CHAIRS);
     let freeze = |&chair: &&'static Chair| {
         let mut guard = lock(&chair.occupant);
@@ -301,6 +326,7 @@ extern "C" fn after_fork_in_child() {
         return;
     };
     for (chair, mut occupant, child) in frozen {
+        let child = child.map(Occupant::under_own_process_id);
         chair
             .owner
             .set(child.as_ref().map_or(0, |child| child.owner));
