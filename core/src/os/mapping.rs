@@ -94,7 +94,8 @@ impl Mapping {
         if end > self.file_len.get() {
             let metadata = self.file.metadata();
             let metadata = metadata.unwrap_or_else(|e| raise(Error::io("cannot stat its file", e)));
-            self.file_len.set(metadata.len());
+            // A thread that was slow with an older length must not shorten what `offset_of` sees.
+            self.file_len.fetch_max(metadata.len(), Relaxed);
             self.first_len.set(metadata.len().min(SEGMENT_BYTES));
             if end > metadata.len() {
                 raise(corrupt!(
