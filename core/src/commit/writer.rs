@@ -299,6 +299,8 @@ impl Writer<'_> {
     #[cold]
     fn give_back(&mut self) -> Result<()> {
         let (table, definition) = (self.space.table, self.definition()?);
+        // A writer that died within `settle` left the journal aimed at a published tick.
+        self.space.journal.settle();
         table.reap();
         while attachments::oldest(table)
             .is_some_and(|it| table.control().cursors.blocker(it.tick() + 1).is_none())
