@@ -1,7 +1,7 @@
-//! The real atomics, or loom's.
+//! The real atomics, or those of the models in `core/loom`.
 
 #[cfg(loom)]
-pub(super) use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
+pub(super) use crate::atomics::{AtomicU32, AtomicU64, fence};
 #[cfg(not(loom))]
 pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
