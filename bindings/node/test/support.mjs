@@ -124,7 +124,7 @@ export function subscriptionsOf(table) {
   return table.stats().readers.flatMap((reader) => reader.lags).length;
 }
 
-/** This process's mappings of a file, known by its inode: a new table is mapped before it is named. */
+/** This process's mappings of a file. */
 export function mappingsOf(path) {
   const inode = String(statSync(path, { bigint: true }).ino);
   const lines = readFileSync("/proc/self/maps", "utf8").split("\n");
