@@ -9,6 +9,7 @@ use ticktable::{Transaction, WriteKind};
 use crate::arrow::{Chunks, offers_data};
 use crate::columns::{self, column_name, is_sequence};
 use crate::error::{Result, invalid, type_of};
+use crate::reenter::Reenter;
 use crate::value::{from_python, with_key};
 use crate::{helper, schema};
 
@@ -84,7 +85,7 @@ fn many_rows(
         }
     }
     let items = data
-        .try_iter()
+        .items()
         .ok()
         .filter(|_| !data.is_instance_of::<PyString>());
     let items = items.ok_or_else(|| {
@@ -102,7 +103,7 @@ fn many_rows(
 
 /// The columns of a pandas frame or a structured numpy array.
 pub fn frame_columns<'py>(data: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyDict>>> {
-    let columns = helper!(data.py(), "ticktable._input", "frame_columns")?.call1((data,))?;
+    let columns = helper!(data.py(), "ticktable._input", "frame_columns")?.run((data,))?;
     Ok(columns.cast_into().ok())
 }
 
@@ -110,7 +111,7 @@ fn as_dict<'py>(object: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyDict>>
     if let Ok(dict) = object.cast::<PyDict>() {
         return Ok(Some(dict.clone()));
     }
-    let dict = helper!(object.py(), "ticktable._input", "as_dict")?.call1((object,))?;
+    let dict = helper!(object.py(), "ticktable._input", "as_dict")?.run((object,))?;
     Ok(dict.cast_into().ok())
 }
 
@@ -208,7 +209,7 @@ fn keys(transaction: &mut Transaction, keys: &Bound<'_, PyAny>) -> Result<usize>
     }
     let form = match keys.is_instance_of::<PyList>() {
         true => None,
-        false => Some(helper!(py, "ticktable._input", "form_of_keys")?.call1((keys,))?),
+        false => Some(helper!(py, "ticktable._input", "form_of_keys")?.run((keys,))?),
     };
     match (
         form.as_ref().map_or(Ok("keys"), |form| form.extract())?,
@@ -221,7 +222,7 @@ fn keys(transaction: &mut Transaction, keys: &Bound<'_, PyAny>) -> Result<usize>
             dict.set_item(transaction.schema().field(column).name(), keys)?;
             columns(transaction, WriteKind::Delete, &dict)
         }
-        _ => each(keys.try_iter()?, |item| key(transaction, item)),
+        _ => each(keys.items()?, |item| key(transaction, item)),
     }
 }
 
@@ -278,8 +279,8 @@ fn is_column_of(object: &Bound<'_, PyAny>, data_type: &DataType) -> Result<Optio
         _ => return Ok(Some(true)),
     };
     for item in helper!(object.py(), "ticktable._input", "present")?
-        .call1((object,))?
-        .try_iter()?
+        .run((object,))?
+        .items()?
     {
         let item = item?;
         let verdict = match data_type {

@@ -10,6 +10,7 @@ mod data;
 mod doorbell;
 mod error;
 mod names;
+mod reenter;
 mod rows;
 mod schema;
 mod settings;

@@ -11,6 +11,7 @@ use crate::arrow::{import_field, offers_data, offers_schema, schema_capsule};
 use crate::columns::column_name;
 use crate::error::{Result, invalid, type_of};
 use crate::helper;
+use crate::reenter::Reenter;
 
 /// What `schema` gives where pyarrow is not installed. Any Arrow library can import it.
 #[pyclass(module = "ticktable", frozen, eq)]
@@ -54,7 +55,7 @@ impl Schema {
 
 /// A `pyarrow.Schema` if pyarrow is installed, else a [`Schema`].
 pub fn to_python(py: Python<'_>, schema: SchemaRef) -> Result<Bound<'_, PyAny>> {
-    Ok(helper!(py, "ticktable._output", "schema")?.call1((Schema(schema),))?)
+    Ok(helper!(py, "ticktable._output", "schema")?.run((Schema(schema),))?)
 }
 
 /// The schema that `object` declares, or `None` if it is data.
@@ -108,7 +109,7 @@ pub fn data_type(kind: &Bound<'_, PyAny>) -> Result<DataType> {
 
 fn field(kind: &Bound<'_, PyAny>) -> Result<Field> {
     let name = if kind.is_instance_of::<PyType>() {
-        &helper!(kind.py(), "ticktable._values", "type_name")?.call1((kind,))?
+        &helper!(kind.py(), "ticktable._values", "type_name")?.run((kind,))?
     } else {
         kind
     };

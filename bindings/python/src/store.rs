@@ -12,6 +12,7 @@ use ticktable::{Error::NotFound, Settings, Store, TableSpec};
 use crate::arguments::{self, Optional};
 use crate::arrow::{Chunks, offers_data};
 use crate::error::Result;
+use crate::reenter::Reenter;
 use crate::table::Table;
 use crate::{columns, data, helper, schema, settings, wait};
 
@@ -44,7 +45,7 @@ impl Contents {
             }
             None => {
                 let split = helper!(object.py(), "ticktable._input", "columns_and_rows")?;
-                split.call1((object,))?.extract()?
+                split.run((object,))?.extract()?
             }
         };
         let batches = columns::batches(&columns, None)?;

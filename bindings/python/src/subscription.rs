@@ -13,6 +13,7 @@ use crate::arguments::{self, Optional};
 use crate::doorbell::Doorbell;
 use crate::error::{Error, Result, invalid};
 use crate::names::Names;
+use crate::reenter::Reenter;
 use crate::update::Update;
 use crate::wait::Deadline;
 use crate::{helper, lock};
@@ -146,7 +147,7 @@ impl Subscription {
     }
 
     fn __anext__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._asyncio", "next_update")?.call1((this,))
+        helper!(this.py(), "ticktable._asyncio", "next_update")?.run((this,))
     }
 
     /// A descriptor, for the caller to close, that becomes readable when polling is worth a try.

@@ -13,6 +13,7 @@ use crate::arguments::{self, Optional};
 use crate::data::{self, Write};
 use crate::error::{Error, Result};
 use crate::names::{Names, row_dict};
+use crate::reenter::Reenter;
 use crate::rows::Snapshot;
 use crate::subscription::Subscription;
 use crate::transaction::{Transaction, commit};
@@ -421,10 +422,10 @@ impl Table {
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "table_text")?.call1((this,))
+        helper!(this.py(), "ticktable._display", "table_text")?.run((this,))
     }
 
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "table_html")?.call1((this,))
+        helper!(this.py(), "ticktable._display", "table_html")?.run((this,))
     }
 }

@@ -20,6 +20,15 @@ except tt.Timeout:
 idle = table.subscribe(since=table.version)
 """
 
+SLOW_EXIT = """
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # Each thread wakes up to an interpreter that is shutting down.
+
+sys.slow_exit = SlowExit()
+time.sleep(0.2)
+"""
+
 WAITS = {
     "poll": "idle.poll()",
     "next": "next(idle)",
@@ -56,13 +65,27 @@ import asyncio, threading, time
 {SETUP}
 for wait in {list(WAITS.values())}:
     threading.Thread(target=eval, args=[wait, globals()], daemon=True).start()
+{SLOW_EXIT}
+""")
 
-class SlowExit:
-    def __del__(self, sleep=time.sleep):
-        sleep(0.3)  # Each wait wakes up to an interpreter that is shutting down.
 
-sys.slow_exit = SlowExit()
-time.sleep(0.2)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "table.append({'n': time.sleep(0.01)} for _ in range(1000))",
+        "table.append([{'n': Decimal(1)}] * 1000)",
+        "table.snapshot().to_pylist()",
+        "repr(table)",
+    ],
+)
+def test_the_interpreter_exits_cleanly_while_a_thread_is_inside_a_call(run, work):
+    run(f"""
+import threading, time
+from datetime import date
+from decimal import Decimal
+table = tt.create("t", {{"n": [1] * 1000, "day": [date.max] * 1000}})
+threading.Thread(target=exec, args=["while True: " + {work!r}, globals()], daemon=True).start()
+{SLOW_EXIT}
 """)
 
 

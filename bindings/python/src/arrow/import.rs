@@ -19,6 +19,7 @@ use super::repair::repaired;
 use super::tidy::tidy;
 use super::{ARRAY, SCHEMA, STREAM};
 use crate::error::{Result, invalid, type_of};
+use crate::reenter::Reenter;
 
 pub fn offers_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     let py = object.py();
@@ -32,7 +33,11 @@ pub fn offers_schema(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 
 /// A type, a field or a schema. The last comes as a struct with the schema's metadata.
 pub fn import_field(object: &Bound<'_, PyAny>) -> Result<Field> {
-    field_in(&object.call_method0(intern!(object.py(), "__arrow_c_schema__"))?)
+    field_in(
+        &object
+            .getattr(intern!(object.py(), "__arrow_c_schema__"))?
+            .run(())?,
+    )
 }
 
 /// The arrays of one producer, all of one type. Rows come as struct arrays.
@@ -51,7 +56,7 @@ impl Chunks {
         let py = object.py();
         if let Some(export) = object.getattr_opt(intern!(py, "__arrow_c_array__"))? {
             let (schema, array): (Bound<'_, PyAny>, Bound<'_, PyAny>) =
-                export.call0()?.extract()?;
+                export.run(())?.extract()?;
             let field = field_in(&schema)?;
             // SAFETY: a capsule of this name holds an ArrowArray, which a consumer may move out.
             let array = unsafe { FFI_ArrowArray::from_raw(pointer(&array, ARRAY)?) };
@@ -63,7 +68,7 @@ impl Chunks {
                 source: Source::Array(Some(array)),
             });
         }
-        let capsule = object.call_method0(intern!(py, "__arrow_c_stream__"))?;
+        let capsule = object.getattr(intern!(py, "__arrow_c_stream__"))?.run(())?;
         // SAFETY: a capsule of this name holds an ArrowArrayStream, which a consumer may move out.
         let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer(&capsule, STREAM)?) };
         let field = py.detach(|| {

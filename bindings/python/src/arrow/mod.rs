@@ -1,4 +1,4 @@
-//! The Arrow PyCapsule interface. All `unsafe` code of the binding is in this module.
+//! The Arrow PyCapsule interface.
 
 mod export;
 mod import;
