@@ -352,7 +352,8 @@ impl Subscription {
         if let Some(pin) = &pin
             && !self.cut_to_viewport(pin)
         {
-            return self.restart_later().map(|()| false);
+            self.fall_behind();
+            return Ok(false);
         }
         self.update.header = header;
         self.update.has_positions =
