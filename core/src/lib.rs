@@ -35,6 +35,11 @@ mod buffers;
 mod catalog;
 mod column;
 mod commit;
+#[cfg(feature = "crash-points")]
+#[doc(hidden)]
+pub mod crash;
+#[cfg(not(feature = "crash-points"))]
+mod crash;
 mod error;
 mod fault;
 pub mod foreign;

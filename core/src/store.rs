@@ -9,8 +9,10 @@ use std::time::Duration;
 use crate::catalog::check_name_length;
 use crate::catalog::policy::Policy;
 use crate::commit::create::initialise;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result, invalid};
 use crate::fault::contain;
+use crate::os::access::{self, Trust};
 use crate::os::files;
 use crate::read::open::OpenTable;
 use crate::spec::TableSpec;
@@ -26,23 +28,47 @@ const APPEARANCE_CHECK: Duration = Duration::from_millis(2);
 #[derive(Clone, Debug)]
 pub struct Store {
     path: PathBuf,
+    trust: Trust,
 }
 
 impl Store {
     /// Opens the store at `path`, making a private directory there if there is none.
+    ///
+    /// Tables are private to the user, unless the directory's group may write to it: then they are
+    /// shared with that group. A directory that every user may write to is refused, as is one that
+    /// another user owns and does not share in that way.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let opened = files::make_private_directory(path).and_then(|()| path.canonicalize());
-        Ok(Self {
-            path: opened
-                .map_err(|error| Error::io(format!("cannot open the store {path:?}"), error))?,
-        })
+        Self::open_trusting(path.as_ref(), Trust::Group)
+    }
+
+    fn open_trusting(path: &Path, trust: Trust) -> Result<Self> {
+        let open = || {
+            let made = files::make_private_directory(path);
+            // A link that the user names is followed, but not one in the default store's place.
+            if trust == Trust::Own && path.is_symlink() {
+                access::require_trusted(path, trust)?;
+            }
+            let path = made.and_then(|()| path.canonicalize())?;
+            access::require_trusted(&path, trust)?;
+            Ok(Self { path, trust })
+        };
+        open().map_err(|error| unusable(path, error))
+    }
+
+    /// The directory may have been removed, and made again by someone else.
+    fn require_trusted(&self) -> Result<()> {
+        match access::require_trusted(&self.path, self.trust) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(unusable(&self.path, error)),
+            _ => Ok(()),
+        }
     }
 
     /// Opens `$TICKTABLE_DIR`, or else the user's own store on tmpfs.
     pub fn open_default() -> Result<Self> {
-        let chosen = std::env::var_os("TICKTABLE_DIR").filter(|path| !path.is_empty());
-        Self::open(chosen.map_or_else(files::default_store, PathBuf::from))
+        match std::env::var_os("TICKTABLE_DIR").filter(|path| !path.is_empty()) {
+            Some(path) => Self::open(path),
+            None => Self::open_trusting(&files::default_store(), Trust::Own),
+        }
     }
 
     /// The store's directory.
@@ -72,7 +98,8 @@ impl Store {
             return Ok(existing);
         }
         let open = self.call(name, |path| {
-            let file = files::create_unnamed(&self.path);
+            let file = files::create_unnamed(&self.path)
+                .and_then(|file| access::inherit(&file, &self.path).map(|()| file));
             let file = file.map_err(|error| {
                 Error::io(format!("cannot make a file in {:?}", self.path), error)
             })?;
@@ -84,16 +111,24 @@ impl Store {
         let mut transaction = table.transaction()?;
         fill(&mut transaction)?;
         transaction.commit_as_first_rows()?;
+        crash::reach(Point::Filled);
         drop(transaction);
         Ok(self.call(name, |path| {
             loop {
                 match files::link(&open.file.file, path) {
-                    Ok(()) => return under_its_name(table, open),
+                    Ok(()) => {
+                        crash::reach(Point::Linked);
+                        return under_its_name(table, open);
+                    }
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     Err(error) => return Err(Error::io("cannot name its file", error)),
                 }
                 if let Some(existing) = self.existing(name, path, &spec)? {
                     return Ok(existing);
+                }
+                // Whoever dropped the table of that name has yet to remove it, or died first.
+                if let Some(file) = open_file(path)?.filter(TableFile::says_dropped) {
+                    remove(&file, path)?;
                 }
             }
         })?)
@@ -144,14 +179,18 @@ impl Store {
     /// The names of the tables, sorted.
     pub fn tables(&self) -> Result<Vec<String>> {
         let unreadable = |error| Error::io(format!("cannot list the store {:?}", self.path), error);
+        self.require_trusted()?;
         let mut names = Vec::new();
         for entry in std::fs::read_dir(&self.path).map_err(unreadable)? {
-            let file_name = entry.map_err(unreadable)?.file_name();
+            let entry = entry.map_err(unreadable)?;
+            let file_name = entry.file_name();
+            let is_dropped =
+                || files::open(&entry.path()).is_ok_and(|it| TableFile::says_dropped(&it));
             let name = file_name
                 .to_str()
                 .and_then(|name| name.strip_suffix(SUFFIX));
             names.extend(
-                name.filter(|name| check_name(name).is_ok())
+                name.filter(|name| check_name(name).is_ok() && !is_dropped())
                     .map(String::from),
             );
         }
@@ -167,12 +206,12 @@ impl Store {
             let copy = file
                 .try_clone()
                 .map_err(|error| Error::io("cannot open its file", error))?;
-            match TableFile::open(copy) {
+            match TableFile::map(copy) {
                 Ok(table) => table.mark_dropped(),
                 Err(Error::Corrupt(_)) => {}
                 Err(error) => return Err(error),
             }
-            files::unlink(&file, path).map_err(|error| Error::io("cannot remove its file", error))
+            remove(&file, path)
         })
     }
 
@@ -183,9 +222,14 @@ impl Store {
     /// Runs `work` on the path of a table's file.
     fn call<T>(&self, name: &str, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         check_name(name)?;
+        self.require_trusted()?;
         contain(|| work(&self.path.join([name, SUFFIX].concat())))
             .map_err(|error| error.within("table", name))
     }
+}
+
+fn unusable(path: &Path, cause: std::io::Error) -> Error {
+    Error::io(format!("cannot use the store {path:?}"), cause)
 }
 
 fn check_name(name: &str) -> Result<()> {
@@ -201,28 +245,29 @@ fn check_name(name: &str) -> Result<()> {
     ))
 }
 
-fn open_file(path: &Path) -> Result<Option<std::fs::File>> {
+fn remove(file: &File, path: &Path) -> Result<()> {
+    files::unlink(file, path).map_err(|error| Error::io("cannot remove its file", error))
+}
+
+fn open_file(path: &Path) -> Result<Option<File>> {
     match files::open(path) {
         Ok(file) => Ok(Some(file)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) if error.kind() == ErrorKind::IsADirectory => Err(Error::Corrupt(format!(
             "{path:?} is a directory, not a ticktable table"
         ))),
+        Err(_) if path.is_symlink() => Err(Error::Corrupt(format!(
+            "{path:?} is a symbolic link, which a store does not follow; remove it"
+        ))),
         Err(error) => Err(Error::io(format!("cannot open {path:?}"), error)),
     }
 }
 
 fn find(name: &str, path: &Path) -> Result<Option<Table>> {
-    let Some(file) = open_file(path)? else {
+    let Some(file) = open_file(path)?.filter(|file| !TableFile::says_dropped(file)) else {
         return Ok(None);
     };
     let open = OpenTable::new(name, path.into(), file, TableFile::open)?;
-    if open.file.is_dropped() {
-        // Whoever dropped it may have died before it removed the name.
-        files::unlink(&open.file.file, path)
-            .map_err(|error| Error::io("cannot remove its file", error))?;
-        return Ok(None);
-    }
     open.definition()?;
     Ok(Some(Table::new(open)))
 }

@@ -15,10 +15,11 @@ use crate::commit::draft::Draft;
 use crate::commit::plan::Plan;
 use crate::commit::staged::WriteKind;
 use crate::commit::writer::{self, Outcome, Workspace};
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::id::TableId;
 use crate::input::{IntoKey, IntoRow};
 use crate::inspect::{self, Stats};
+use crate::os::files;
 use crate::os::mapping::WordExt;
 use crate::read::open::OpenTable;
 use crate::read::pin::{Hold, Version, VersionRef};
@@ -187,6 +188,16 @@ impl Table {
     pub fn check(&self) -> Result<()> {
         let deadline = &mut Deadline::after(self.write_timeout);
         self.call(|open| writer::locked(open, &self.handle.workspace, deadline, inspect::check))
+    }
+
+    /// Writes a table in a store on a disk to that disk, so that it can be opened after a reboot.
+    /// That holds until the next write; a table written since is refused as possibly torn.
+    pub fn sync(&self) -> Result<()> {
+        let deadline = &mut Deadline::after(self.write_timeout);
+        self.call(|open| {
+            writer::locked(open, &self.handle.workspace, deadline, |_| open.file.seal())?;
+            files::flush_name(&open.path).map_err(|e| Error::io("cannot sync its store", e))
+        })
     }
 
     /// The row with a key, as of now.

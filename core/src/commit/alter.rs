@@ -12,6 +12,7 @@ use crate::catalog::definition::{Alteration, Definition, Structure, TableKind};
 use crate::catalog::packed::Cells;
 use crate::catalog::policy::Policy;
 use crate::column::{Fit, Input};
+use crate::crash::{self, Point};
 use crate::error::{Result, invalid};
 use crate::read::pin::VersionRef;
 use crate::read::reader::{Reader, column_of};
@@ -50,6 +51,7 @@ impl Draft<'_, '_> {
             .replace_payload(self.root.definition, &definition.encode()?)?;
         self.definition = definition;
         self.telling = Telling::Reset;
+        crash::reach(Point::Redefined);
         Ok(())
     }
 
@@ -183,6 +185,7 @@ impl Draft<'_, '_> {
         self.root.positions = self
             .space
             .replace_payload(self.root.positions, object::payload(memory, past.positions))?;
+        crash::reach(Point::RolledBack);
         // Whatever arrived after that version no longer makes its rows old.
         let same_clock = Policy::decode(object::payload(memory, past.policy))?.time_column
             == self.policy.time_column;

@@ -3,6 +3,7 @@
 
 use zerocopy::FromBytes;
 
+use crate::crash::{self, Point};
 use crate::error::Result;
 use crate::os::mapping::{Word, WordExt};
 use crate::protocol::Tick;
@@ -58,6 +59,7 @@ pub(super) fn attach(space: &mut Space, entries: &[u8], cost_bytes: u64) -> Resu
     space.journal.set(link, offset);
     space.journal.set(&state.newest_attachment, offset);
     account(space, attachment, 1);
+    crash::reach(Point::Attached);
     Ok(offset + HEADER_BYTES)
 }
 
@@ -76,6 +78,7 @@ pub(super) fn evict_oldest(space: &mut Space) -> Result<()> {
         attachment.object.link.get(),
     );
     account(space, attachment, -1);
+    crash::reach(Point::AttachmentEvicted);
     space.discard(offset)
 }
 

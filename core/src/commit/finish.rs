@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::attachments;
 use super::draft::{Draft, Telling};
 use crate::catalog::definition::TableKind;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result};
 use crate::os::mapping::{Access, WordExt};
 use crate::protocol::head::Current;
@@ -258,6 +259,7 @@ impl Draft<'_, '_> {
             self.grow_ring(place);
             self.require_read(ring.floor_after_turn(place))?;
             place = ring.turn(place, tick);
+            crash::reach(Point::RingTurned);
         }
         Ok(ring.write(place, tick, &self.buffers.record[..len]))
     }
@@ -277,6 +279,7 @@ impl Draft<'_, '_> {
         {
             ring.format(page, ring.next(place.page()).get(), self.root.tick);
             self.space.journal.set(ring.next(place.page()), page);
+            crash::reach(Point::RingGrown);
             self.space
                 .journal
                 .add(&state.page_bytes, RING_PAGE_BYTES as i64);

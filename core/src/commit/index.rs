@@ -1,6 +1,7 @@
 //! Keeping the key index in step with a commit.
 
 use super::draft::Draft;
+use crate::crash::{self, Point};
 use crate::error::{Result, corrupt};
 use crate::os::mapping::{Word, WordExt};
 use crate::protocol::hints::{Hint, Hints};
@@ -66,6 +67,7 @@ impl Draft<'_, '_> {
         {
             vacancy(new, Hint(slot.get()))?.set(slot.get());
         }
+        crash::reach(Point::IndexResized);
         self.space.release_block(old)
     }
 
@@ -119,7 +121,10 @@ pub(super) fn remove_stale(space: &Space, index: Offset, stale: &[Hint]) {
     let vacate = |begun: u64, hole: usize| {
         let note = |hole: usize| ordered_store(progress, begun << 32 | (hole as u64 + 1));
         note(hole);
-        hints.vacate(hole, epoch, note);
+        hints.vacate(hole, epoch, |hole| {
+            crash::reach(Point::HintMoved);
+            note(hole);
+        });
     };
     let (begun, hole) = (progress.get() >> 32, progress.get() as u32);
     if let Some(hole) = hole.checked_sub(1) {

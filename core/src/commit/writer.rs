@@ -11,6 +11,7 @@ use super::{attachments, index};
 use crate::buffers::recycle;
 use crate::catalog::definition::Definition;
 use crate::catalog::policy::Policy;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result};
 use crate::os::futex::SharedFutex;
 use crate::os::mapping::WordExt;
@@ -70,6 +71,7 @@ pub(crate) fn commit(
     let (mut deadline, mut is_short) = (Deadline::after(timeout), false);
     loop {
         let attempt = locked(open, workspace, &mut deadline, |writer| {
+            open.file.unseal()?;
             if is_short {
                 writer.give_back()?;
             }
@@ -95,6 +97,7 @@ pub(crate) fn locked<T>(
     work: impl FnOnce(&mut Writer) -> Result<T>,
 ) -> Result<T> {
     let _turn = Turn::take(&open.file, open.seat.owner()?, deadline)?;
+    crash::reach(Point::Locked);
     open.file.require_live()?;
     let mut guard = match workspace.try_lock() {
         Ok(guard) => Some(guard),
@@ -142,10 +145,12 @@ impl Writer<'_> {
                 .into_iter()
                 .map(Hint)
                 .collect();
+            crash::reach(Point::Finishing);
             index::remove_stale(&self.space, self.root.index, &stale);
             self.space.journal.settle();
             self.open.file.wake_subscribers();
         } else {
+            crash::reach(Point::Undoing);
             self.space.journal.undo();
             self.space.heap.trim();
         }
@@ -243,6 +248,7 @@ impl Writer<'_> {
         let root = draft.root;
         drop(draft);
         let Ok(Some(next)) = drafted else {
+            crash::reach(Point::Refused);
             self.space.journal.undo();
             if self.space.heap.grew {
                 self.space.heap.trim();
@@ -251,11 +257,14 @@ impl Writer<'_> {
         };
 
         let control = self.space.table.control();
+        crash::reach(Point::Drafted);
         control.head.publish(next);
+        crash::reach(Point::Published);
         control.committed.notify(&SharedFutex);
         (self.root, self.root_offset, self.cache.is_tainted) = (root, next.root, false);
         index::remove_stale(&self.space, root.index, &self.cache.buffers.stale_hints);
         self.space.journal.settle();
+        crash::reach(Point::Settled);
         self.tidy()?;
         Ok(Some(next.version))
     }
@@ -317,6 +326,7 @@ impl Writer<'_> {
         }
         self.catch_up()?;
         self.space.sweep();
+        crash::reach(Point::GivingBack);
         self.space.heap.give_back(&mut self.space.journal);
         Ok(())
     }

@@ -7,8 +7,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, FlockOperation, Mode, OFlags};
 use rustix::io::retry_on_intr;
+
+use crate::crash::{self, Point};
 
 pub(crate) fn default_store() -> PathBuf {
     format!("/dev/shm/ticktable-{}", rustix::process::geteuid().as_raw()).into()
@@ -26,6 +28,7 @@ pub(crate) fn create_unnamed(directory: &Path) -> io::Result<File> {
 
 /// Gives an unnamed file its name, unless that is taken.
 pub(crate) fn link(file: &File, path: &Path) -> io::Result<()> {
+    crash::step();
     Ok(rustix::fs::linkat(
         CWD,
         descriptor_path(file),
@@ -57,7 +60,9 @@ fn descriptor_path(file: &File) -> String {
 pub(crate) fn unlink(file: &File, path: &Path) -> io::Result<()> {
     // Whoever removes the file's name holds this lock, so the name cannot change after the check.
     let guard = reopen(file)?;
-    guard.lock()?;
+    retry_on_intr(|| rustix::fs::flock(&guard, FlockOperation::LockExclusive))?;
+    crash::reach(Point::Unlinking);
+
     let removed = match path.symlink_metadata() {
         Ok(named) if identity(&named) == identity(&file.metadata()?) => std::fs::remove_file(path),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
@@ -89,9 +94,31 @@ fn fallocate(file: &File, flags: FallocateFlags, range: Range<u64>) -> io::Resul
     const STEP_BYTES: u64 = 4 << 20;
     for start in range.clone().step_by(STEP_BYTES as usize) {
         let len = STEP_BYTES.min(range.end - start);
+        crash::step();
         retry_on_intr(|| rustix::fs::fallocate(file, flags, start, len))?;
     }
     Ok(())
+}
+
+/// Waits until the disk has all that was written, through mappings too.
+pub(crate) fn flush(file: &File) -> io::Result<()> {
+    crash::step();
+    file.sync_all()
+}
+
+/// Waits until the disk has the directory entry of `path`.
+pub(crate) fn flush_name(path: &Path) -> io::Result<()> {
+    flush(&File::open(path.parent().unwrap_or(path))?)
+}
+
+pub(crate) fn is_in_memory(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|it| it.f_type as u32 == libc::TMPFS_MAGIC as u32)
+}
+
+/// Differs each time that the kernel starts.
+pub(crate) fn boot_id() -> io::Result<u128> {
+    let text = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+    u128::from_str_radix(&text.trim().replace('-', ""), 16).map_err(io::Error::other)
 }
 
 /// The memory or disk that the file really takes.

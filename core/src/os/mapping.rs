@@ -16,6 +16,7 @@ use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
 use once_cell::race::OnceBox;
 use zerocopy::FromBytes;
 
+use crate::crash;
 use crate::error::{Error, Result, corrupt};
 use crate::fault::raise;
 use crate::limits;
@@ -40,6 +41,7 @@ impl WordExt for Word {
 
     #[inline(always)]
     fn set(&self, value: u64) {
+        crash::step();
         self.store(value, Relaxed);
     }
 }
@@ -147,6 +149,7 @@ impl Mapping {
     #[inline(always)]
     pub fn write(&self, offset: u64, bytes: &[u8]) {
         debug_assert!(self.access == Access::Write);
+        crash::step();
         let to = self.address(offset, bytes.len());
         // SAFETY: The range is mapped, and nobody borrows bytes that are not yet visible. `copy`
         // allows an overlap, which only a damaged file could cause.

@@ -50,6 +50,7 @@ impl OpenTable {
             .filter_map(|(_, open)| open.upgrade())
             .find(|open| open.path == path && open.seat.owner().is_ok());
         if let Some(open) = shared {
+            open.file.require_uncut()?;
             return Ok(open);
         }
         let file = Arc::new(map(file)?);

@@ -14,6 +14,7 @@ use super::heap::rounded;
 use super::journal::ordered_store;
 use super::object::{BLOCK, Object};
 use super::space::Space;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::os::mapping::{Mapping, Word, WordExt};
@@ -277,6 +278,7 @@ impl<'a> Space<'a> {
         let copy = |at: u64, len: u64| memory.copy(from + at, to + at, len as usize);
         if best.is_none() || is_stale(twin) {
             copy(0, current.filled());
+            crash::reach(Point::TwinCopied);
         } else {
             let missed = (twin.synced.get()..writes)
                 .map(|write| log[write as usize & (log.len() - 1)].get());
@@ -284,6 +286,7 @@ impl<'a> Space<'a> {
                 .clone()
                 .for_each(|entry| memory.prefetch(to + (entry >> 32)));
             missed.for_each(|entry| copy(entry >> 32, u64::from(entry as u32)));
+            crash::reach(Point::TwinReplayed);
             if twin.filled() < current.filled() {
                 copy(twin.filled(), current.filled() - twin.filled());
             }

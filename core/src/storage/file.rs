@@ -5,6 +5,7 @@
 //! ```
 
 use std::fs::File;
+use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -13,9 +14,11 @@ use std::sync::atomic::fence;
 use zerocopy::FromBytes;
 
 use super::Offset;
+use super::boot::{self, BootState};
 use super::heap::HeapState;
 use super::journal::JournalState;
 use super::space::RetiredState;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result, corrupt};
 use crate::limits;
 use crate::os::futex::SharedFutex;
@@ -49,7 +52,8 @@ pub(crate) struct Identity {
     /// Seeds the hash of keys, so that nobody can prepare keys that collide.
     pub hash_seed: Word,
     dropped: Word,
-    owners: Word,
+    pub owners: Word,
+    pub(super) boot: BootState,
 }
 
 /// What every process may write.
@@ -107,13 +111,27 @@ impl TableFile {
     pub fn format(file: File) -> Result<Self> {
         files::back(&file, 0..HEAP_OFFSET).map_err(|e| Error::io("cannot grow its file", e))?;
         let random: [u8; 24] = files::random().map_err(|e| Error::io("cannot make its id", e))?;
-        let header = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &random].concat();
+        let mut header = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &random].concat();
+        header.resize(offset_of!(Identity, boot), 0);
+        header.extend(boot::id_for_new_file().to_le_bytes());
         file.write_all_at(&header, 0)
             .map_err(|e| Error::io("cannot write its file", e))?;
-        Self::open(file)
+        let table = Self::map(file)?;
+        #[cfg(feature = "crash-points")]
+        crash::apply_age(&table);
+        crash::reach(Point::Formatted);
+        Ok(table)
     }
 
     pub fn open(file: File) -> Result<Self> {
+        let table = Self::map(file)?;
+        table.require_uncut()?;
+        table.require_whole()?;
+        Ok(table)
+    }
+
+    /// Makes sure only of the fixed structures.
+    pub fn map(file: File) -> Result<Self> {
         let metadata = file
             .metadata()
             .map_err(|e| Error::io("cannot stat its file", e))?;
@@ -131,16 +149,27 @@ impl TableFile {
                 "its file has format version {format}, and this release reads {FORMAT_VERSION}"
             ));
         }
-        if metadata.len() < HEAP_OFFSET {
-            return Err(corrupt!(
-                "its file is cut short, at {} bytes",
-                metadata.len()
-            ));
-        }
+        require_length(&file, HEAP_OFFSET)?;
         let file = Arc::new(file);
         let read = Mapping::new(file.clone(), Access::Read)?;
         let write = Mapping::new(file.clone(), Access::Write)?;
         Ok(Self { file, read, write })
+    }
+
+    /// Touching a mapping past the end of its file would raise SIGBUS.
+    pub fn require_uncut(&self) -> Result<()> {
+        require_length(&self.file, HEAP_OFFSET)?;
+        // The file never shrinks, and has grown by the time that the heap says so.
+        require_length(&self.file, self.ledger().heap.backed_end())
+    }
+
+    /// Whether a file is that of a dropped table, without mapping it.
+    pub fn says_dropped(file: &File) -> bool {
+        let mut header = [0; offset_of!(Identity, dropped) + 1];
+        file.read_exact_at(&mut header, 0).is_ok()
+            && header.starts_with(&MAGIC)
+            && header[8..16] == FORMAT_VERSION.to_le_bytes()
+            && header.ends_with(&[1])
     }
 
     #[inline(always)]
@@ -186,6 +215,7 @@ impl TableFile {
 
     pub fn mark_dropped(&self) {
         self.control().identity.dropped.store(1, SeqCst);
+        crash::reach(Point::MarkedDropped);
         self.wake_subscribers();
     }
 
@@ -215,11 +245,23 @@ impl TableFile {
             !verdict.1
         };
         for (cell, owner, _) in pins.claimed().filter(|pin| is_dead(pin.1)) {
+            crash::reach(Point::Reaping);
             pins.release(cell, owner);
         }
         for reading in cursors.claimed().filter(|reading| is_dead(reading.owner)) {
             cursors.release(reading.cell, reading.owner);
         }
+    }
+}
+
+fn require_length(file: &File, bytes: u64) -> Result<()> {
+    match file.metadata().map(|metadata| metadata.len()) {
+        Ok(len) if len < bytes => Err(corrupt!(
+            "its file is cut short: it has {len} bytes, and needs {bytes}"
+        )),
+        len => len
+            .map(drop)
+            .map_err(|e| Error::io("cannot stat its file", e)),
     }
 }
 

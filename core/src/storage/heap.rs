@@ -12,6 +12,7 @@ use super::Offset;
 use super::file::{HEAP_OFFSET, PAGE_BYTES, TableFile};
 use super::journal::{Journal, ordered_store};
 use super::object;
+use crate::crash::{self, Point};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::os::files;
@@ -44,6 +45,12 @@ pub(crate) struct HeapState {
     hand: Word,
     warm: [Word; CLASSES],
     cold: [Word; CLASSES],
+}
+
+impl HeapState {
+    pub fn backed_end(&self) -> Offset {
+        self.backed_end.get()
+    }
 }
 
 /// The class that holds `bytes`, and its size.
@@ -124,7 +131,10 @@ impl<'a> Heap<'a> {
         let mut refusal = None;
         if cold.get() != 0 {
             match self.back(spare_pages(cold.get(), size)) {
-                Ok(()) => return Ok(self.pop(journal, cold).unwrap_or_default()),
+                Ok(()) => {
+                    crash::reach(Point::Reused);
+                    return Ok(self.pop(journal, cold).unwrap_or_default());
+                }
                 // The reserve at the frontier may still have room.
                 Err(error) => refusal = Some(error),
             }
@@ -161,6 +171,7 @@ impl<'a> Heap<'a> {
             let ample = exact.max(backed + (64 << 10));
             let end = self.back(backed..ample).map(|()| ample);
             let end = end.or_else(|_| self.back(backed..exact).map(|()| exact))?;
+            crash::reach(Point::Grown);
             ordered_store(&self.state.backed_end, end);
         }
         Ok(())
@@ -267,6 +278,7 @@ impl<'a> Heap<'a> {
                 journal.add(&self.state.large_warm_bytes, -(size as i64));
                 // Settled first: an undo must never put a hole on a warm list.
                 journal.settle();
+                crash::reach(Point::Cooled);
                 self.punch(spare_pages(offset, size));
                 empty_classes = 0;
             }

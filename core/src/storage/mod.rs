@@ -1,6 +1,7 @@
 //! The structures in a table's file. They know bytes and rows, but not types or keys.
 
 pub(crate) mod block;
+mod boot;
 pub(crate) mod chunk;
 pub(crate) mod file;
 pub(crate) mod heap;

@@ -12,6 +12,7 @@ use super::file::TableFile;
 use super::heap::Heap;
 use super::journal::Journal;
 use super::object::{self, BLOCK, OBJECT_BYTES, Object};
+use crate::crash::{self, Point};
 use crate::error::Result;
 use crate::os::mapping::{Mapping, Word, WordExt};
 use crate::protocol::Tick;
@@ -111,6 +112,7 @@ impl<'a> Space<'a> {
         self.stamp(page, JOURNAL_PAGE_BYTES);
         self.journal
             .continue_in(page + OBJECT_BYTES, JOURNAL_PAGE_BYTES - OBJECT_BYTES);
+        crash::reach(Point::JournalExtended);
         self.retire(page)
     }
 
@@ -282,9 +284,11 @@ impl<'a> Space<'a> {
                 };
                 self.journal.set(&object.link, held.first.get());
                 self.journal.set(&held.first, offset);
+                crash::reach(Point::HeldForPin);
             } else {
                 for (offset, bytes) in extents(self.memory, offset) {
                     self.heap.free(&mut self.journal, offset, bytes);
+                    crash::reach(Point::Freed);
                 }
             }
             self.journal.set(list, next);
