@@ -74,7 +74,8 @@ impl<const N: usize> Cursors<N> {
 
     #[inline]
     pub fn advance(&self, cell: usize, unread: Tick) {
-        // Release: the records were copied out before a writer may overwrite them.
+        // No model needs this release, since loom lets no load see a later store. Hardware does:
+        // the records must be copied out before a writer may overwrite them.
         self.cells[cell].unread.store(unread, Release);
     }
 
@@ -85,10 +86,12 @@ impl<const N: usize> Cursors<N> {
             .take(used)
             .enumerate()
             .filter_map(|(index, cell)| {
+                // No model needs this acquire. It is to `release` what the next is to `advance`.
                 let claim = cell.claim.load(Acquire);
                 (claim != 0).then(|| Reading {
                     cell: index,
                     owner: claim & !BLOCKS,
+                    // No model needs this acquire, which pairs with the release of `advance`.
                     unread: cell.unread.load(Acquire),
                     blocks: claim & BLOCKS != 0,
                 })

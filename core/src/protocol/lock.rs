@@ -25,6 +25,7 @@ impl WriterLock {
 
     /// Takes the lock from a dead holder. Owners are never reused, so only one heir succeeds.
     pub fn take_over(&self, dead: Owner, owner: Owner) -> bool {
+        // No model needs this acquire, since the fence implies it. It is how any lock is taken.
         let taken = self
             .holder
             .compare_exchange(dead, owner, Acquire, Relaxed)

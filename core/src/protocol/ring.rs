@@ -70,6 +70,8 @@ impl Floor {
     /// sees the pin of any reader that still finds them intact.
     pub fn raise(&self, tick: Tick) {
         self.0.store(tick.max(self.get()), Relaxed);
+        // No model needs more than a release here, because an eviction goes on to touch the pins'
+        // epoch, which orders it against each pin. The promise above should not rest on that.
         fence(SeqCst);
     }
 
@@ -123,6 +125,8 @@ impl<'a, P: Pages> Ring<'a, P> {
         page[END_TICK].store(tick, Relaxed);
         page[place.word()].store(next << 16 | JUMP, Relaxed);
         self.pages.page(next)[PREVIOUS].store(place.page(), Relaxed);
+        // No model needs this release: `rewind` accepts only published ticks. With it, whoever sees
+        // the new first tick also sees the raised floor, whatever they know of the head.
         self.pages.page(next)[FIRST_TICK].store(tick, Release);
         Place::start_of(next)
     }
@@ -191,6 +195,7 @@ impl<'a, P: Pages> Ring<'a, P> {
         if place.word() == FIRST_RECORD {
             page = self.pages.page(page)[PREVIOUS].load(Relaxed);
         }
+        // No model needs this acquire, which pairs with the release in `turn`.
         let first = self.pages.page(page)[FIRST_TICK].load(Acquire);
         (first < tick && self.floor.covers(first + 1)).then_some((Place::start_of(page), first))
     }

@@ -54,6 +54,8 @@ impl Signal {
     #[cold]
     fn wake(&self, futex: &impl Futex) {
         let next = |word: u32| Some((word | ONE_SLEEPER | MANY_SLEEPERS).wrapping_add(1));
+        // No model needs this release, since the caller's fence implies it: a sleeper that sees
+        // the new count must see the change too.
         let (Ok(before) | Err(before)) = self.word.fetch_update(Release, Relaxed, next);
         if before & MANY_SLEEPERS == 0 {
             futex.wake(&self.word, EVERYONE);

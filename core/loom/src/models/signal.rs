@@ -79,6 +79,24 @@ fn a_sleeper_on_several_tables_passes_on_the_wake_of_each() {
     });
 }
 
+/// The main thread plays two sleepers: one that has just timed out, and one about to sleep.
+#[test]
+fn a_relay_that_is_taken_early_leaves_nobody_asleep() {
+    explore(3, &["left to the relay"], || {
+        let tables = tables::<1>();
+        let signal = &tables[0].committed;
+        let other = sleeper(&tables, 1, 1);
+        signal.arm();
+        let armed = signal.arm();
+        let writer = spawn(&tables, |[table]| table.commit(1));
+        signal.pass_on(&SharedFutex);
+        futex::sleep(&[armed], Duration::MAX);
+        signal.pass_on(&SharedFutex);
+        writer.join();
+        other.join();
+    });
+}
+
 /// `Waiter::wake` notifies without the writer lock.
 #[test]
 fn a_waker_that_finds_the_flag_cleared_by_another_loses_no_wake() {
