@@ -7,11 +7,10 @@ const WRITER: i64 = 0;
 const SHARED_ROWS: i64 = 8;
 
 fn main() -> Result<()> {
-    let last: i64 = std::env::args().nth(1).context("the last turn")?.parse()?;
     let ledger = Store::open_default()?.table("ledger")?;
     let done = ledger.positions()?.get("rust").copied().unwrap_or(0) as i64;
     let mut transaction = ledger.transaction()?;
-    for turn in done + 1..=last {
+    for turn in done + 1.. {
         let note = "x".repeat(turn as usize % 20);
         let row = |kind, slot| (kind, slot, WRITER, turn, note.as_str());
         for slot in 0..SHARED_ROWS {
