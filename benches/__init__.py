@@ -1,0 +1,1 @@
+"""Benchmarks of ticktable beside its peers: `python -m benches --help`."""

@@ -1,0 +1,1 @@
+"""Each module here defines one `WORKLOAD`, which the runner finds by itself."""
