@@ -120,7 +120,8 @@ def compare(readings: Readings) -> None:
 
 
 def cells(figures: Figures) -> list[str]:
-    best = [str(figures[side]).replace("None", "-") for side in ("best_bid", "best_ask")]
+    prices = figures["best_bid"], figures["best_ask"]
+    best = ["-" if price is None else str(float(price)) for price in prices]
     if "orders" not in figures:
         return ["", "", "", *best]
     volume = Decimal(figures["volume_e8"]).scaleb(-8)
