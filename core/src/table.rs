@@ -354,7 +354,7 @@ fn get(open: &OpenTable, key: &[Value]) -> Result<Option<OwnedRow>> {
         if let Some((row, _)) =
             Reader::new(memory, &definition, &hold.root).find(&hold.root, key, hash, spill)
         {
-            let mut bytes = Vec::new();
+            let mut bytes = Vec::with_capacity(definition.layout.fixed_bytes);
             definition.layout.pack(&row, &mut bytes, spill);
             return Ok(Some(OwnedRow {
                 projection: Projection::all(definition),

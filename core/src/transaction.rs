@@ -195,6 +195,12 @@ impl Transaction {
     }
 
     fn stage_values(&mut self, kind: WriteKind, values: RowValues) -> Result<()> {
+        let definition = self.altered.as_ref().unwrap_or(&self.first);
+        if let RowValues::InOrder(values) = values
+            && self.staged.row_of_words(definition, kind, values)
+        {
+            return Ok(());
+        }
         self.stage(|staged, definition| {
             let mut row = staged.begin_row(definition, kind)?;
             match values {

@@ -54,16 +54,8 @@ pub(crate) struct Column {
     pub collation: Option<Collation>,
     pub is_key: bool,
     pub takes_null: bool,
-}
-
-impl Column {
     /// Whether any value fills its slot of a packed row as it is, with nothing to check.
-    pub fn takes_any_bytes(&self) -> bool {
-        let is_float_key = self.is_key && self.collation.is_some_and(Collation::is_float);
-        self.plain_width
-            .is_some_and(|width| (1..=WIDEST_SLOT).contains(&width))
-            && !is_float_key
-    }
+    pub takes_any_bytes: bool,
 }
 
 pub(crate) struct Definition {
@@ -166,17 +158,22 @@ impl Definition {
                 Shape::of(field.data_type()).map_err(|e| e.within("column", field.name()))?;
             let is_key = structure.key.contains(&index);
             nodes += shape.nodes();
+            let plain_width = if let Kind::Fixed(width) = shape.kind() {
+                Some(width)
+            } else {
+                None
+            };
+            let collation = Collation::of(field.data_type());
+            let is_float_key = is_key && collation.is_some_and(Collation::is_float);
             columns.push(Column {
                 nodes: nodes - shape.nodes()..nodes,
-                plain_width: if let Kind::Fixed(width) = shape.kind() {
-                    Some(width)
-                } else {
-                    None
-                },
                 shape,
-                collation: Collation::of(field.data_type()),
+                plain_width,
+                collation,
                 is_key,
                 takes_null: field.is_nullable() && !is_key,
+                takes_any_bytes: !is_float_key
+                    && plain_width.is_some_and(|width| (1..=WIDEST_SLOT).contains(&width)),
             });
         }
         let kind = match (structure.key.is_empty(), sorted_by.is_empty()) {
@@ -334,7 +331,7 @@ impl Definition {
         error.within("column", self.field(column).name())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hash_key(&self, row: &impl Cells, seed: u64, spill: &mut Vec<u8>) -> u32 {
         let chain = |hash, &column: &usize| {
             row.with_cell(column, spill, |cell| {
@@ -346,7 +343,10 @@ impl Definition {
 
     #[inline]
     pub fn same_key(&self, a: &impl Cells, b: PackedRow, spill: &mut Vec<u8>) -> bool {
-        self.key().iter().all(|&column| b.matches(column, a, spill))
+        match self.key() {
+            &[only] => b.matches(only, a, spill),
+            key => key.iter().all(|&column| b.matches(column, a, spill)),
+        }
     }
 
     /// The order of a sorted table, by no more than its first `columns` sort columns.

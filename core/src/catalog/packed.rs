@@ -13,6 +13,12 @@ pub(crate) const WIDEST_SLOT: usize = 32;
 
 /// A row whose cells can be read, wherever it lies.
 pub(crate) trait Cells {
+    /// For `RowLayout::pack_words`: the cells that are quick to find.
+    #[inline(always)]
+    fn words(&self) -> impl Iterator<Item = Option<[u8; 8]>> {
+        std::iter::empty()
+    }
+
     /// `spill` is room for a cell that has to be put together.
     fn with_cell<T>(
         &self,
@@ -32,6 +38,8 @@ struct Slot {
 pub(crate) struct RowLayout {
     slots: Vec<Slot>,
     bits_at: usize,
+    /// If every cell is 8 bytes: the bits of a row with no null.
+    all_words: Option<Vec<u8>>,
     /// The length of a row without its varying cells. Never zero.
     pub fixed_bytes: usize,
 }
@@ -45,6 +53,12 @@ impl RowLayout {
             4
         };
         let mut end = bits_at + widths.len().div_ceil(8).max(1);
+        let count = widths.len();
+        let flags = (0..count)
+            .step_by(8)
+            .map(|first| ((1u16 << (count - first).min(8)) - 1) as u8);
+        let all_words =
+            (count > 0 && widths.clone().all(|width| width == Some(8))).then(|| flags.collect());
         let slots = widths
             .map(|width| {
                 let slot = Slot {
@@ -59,6 +73,7 @@ impl RowLayout {
         Self {
             slots,
             bits_at,
+            all_words,
             fixed_bytes: end,
         }
     }
@@ -97,6 +112,7 @@ impl RowLayout {
         let (slot, flags) = (self.slots[column], start + self.bits_at + column / 8);
         let Some(cell) = cell else {
             buffer[flags] &= !(1 << (column % 8));
+            buffer[start + slot.at..][..slot.width].fill(0);
             return;
         };
         buffer[flags] |= 1 << (column % 8);
@@ -134,9 +150,34 @@ impl RowLayout {
         write_u32(row, 0, row.len());
     }
 
+    /// Appends a row of 8-byte cells, none of them null, if that is what the layout holds and
+    /// `words` yields. The commonest rows are of this kind.
+    #[inline(always)]
+    pub fn pack_words(
+        &self,
+        words: impl Iterator<Item = Option<[u8; 8]>>,
+        buffer: &mut Vec<u8>,
+    ) -> Option<usize> {
+        let (flags, start) = (self.all_words.as_ref()?, buffer.len());
+        buffer.reserve(self.fixed_bytes);
+        flags.iter().for_each(|&byte| buffer.push(byte));
+        for word in words {
+            let Some(word) = word else { break };
+            buffer.extend_from_slice(&word);
+        }
+        if buffer.len() != start + self.fixed_bytes {
+            buffer.truncate(start);
+            return None;
+        }
+        Some(start)
+    }
+
     /// Appends a copy of `row` to `buffer`, and returns where it starts.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, row: &impl Cells, buffer: &mut Vec<u8>, spill: &mut Vec<u8>) -> usize {
+        if let Some(start) = self.pack_words(row.words(), buffer) {
+            return start;
+        }
         let start = self.begin(buffer);
         for column in 0..self.slots.len() {
             row.with_cell(column, spill, |cell| self.set(buffer, start, column, cell));
@@ -185,6 +226,10 @@ impl<'a> PackedRow<'a> {
 
     #[inline]
     pub fn same_as(self, other: PackedRow) -> bool {
+        if self.layout.bits_at == 0 {
+            // With no cell that varies, equal rows are equal bytes.
+            return self.bytes == other.bytes;
+        }
         (0..self.layout.slots.len())
             .rev()
             .all(|column| self.same_in(other, column))

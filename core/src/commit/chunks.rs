@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::draft::Draft;
-use crate::catalog::definition::{Definition, TableKind};
+use crate::catalog::definition::{Column, Definition, TableKind};
 use crate::catalog::packed::PackedRow;
 use crate::column::{Fit, Kind, Lane, Scratch, Sink};
 use crate::error::{Error, Result, invalid};
@@ -176,9 +176,22 @@ impl<'a> Draft<'a, '_> {
         &mut self,
         definition: &Definition,
         (chunk, column, len): (Chunk<'a>, usize, usize),
-        rows: impl ExactSizeIterator<Item = PackedRow<'r>>,
+        rows: impl ExactSizeIterator<Item = PackedRow<'r>> + Clone,
     ) -> Result<Fit> {
-        let shape = &definition.columns[column].shape;
+        let Column {
+            shape,
+            plain_width,
+            nodes,
+            ..
+        } = &definition.columns[column];
+        let node = &chunk.nodes[nodes.start];
+        if let (1, Some(width), Some(slot)) = (rows.len(), plain_width, node.plain_values())
+            && let Some(cell) = rows.clone().next().and_then(|row| row.cell(column))
+        {
+            self.space.write_block(slot, (len * width) as u64, cell)?;
+            node.len.set(len as u64 + 1);
+            return Ok(Fit::Done);
+        }
         let (mut sink, scratch) = self.sink_of(definition, chunk, column, len)?;
         if let (Kind::Fixed(width), 2..) = (shape.kind(), rows.len()) {
             sink.reserve(0, Lane::Values, (len + rows.len()) * width)?;
@@ -227,14 +240,57 @@ impl<'a> Draft<'a, '_> {
             (here, patches) =
                 patches.split_at(patches.partition_point(|it| it.position < placed.end()));
             for column in 0..definition.columns.len() {
-                self.patch_column(definition, &placed, column, here, bytes)?;
+                let done = self.patch_plain(definition, &placed, column, here, bytes)?;
+                if done < here.len() {
+                    self.patch_column(definition, &placed, column, &here[done..], bytes)?;
+                }
             }
             self.put(&placed, placed.chunk, placed.rows)?;
         }
         Ok(())
     }
 
-    #[inline]
+    /// Passes over the patches that change nothing in the column and, if it is of fixed width and
+    /// has had no null, makes those up to the first null. Returns how many are done.
+    #[inline(always)]
+    fn patch_plain(
+        &mut self,
+        definition: &Definition,
+        placed: &Placed<'a>,
+        column: usize,
+        patches: &[Patch],
+        bytes: &[u8],
+    ) -> Result<usize> {
+        let row = |offset: usize| definition.layout.row(&bytes[offset..]);
+        let mut done = 0;
+        while patches
+            .get(done)
+            .is_some_and(|patch| row(patch.new).same_in(row(patch.old), column))
+        {
+            done += 1;
+        }
+        let Column {
+            plain_width, nodes, ..
+        } = &definition.columns[column];
+        let plain = plain_width.zip(placed.chunk.nodes[nodes.start].plain_values());
+        let Some((width, slot)) = plain.filter(|_| done < patches.len()) else {
+            return Ok(done);
+        };
+        let block = self.space.edit_block(slot)?;
+        let at = |patch: &Patch| placed.index(patch.position) * width;
+        patches[done + 1..]
+            .iter()
+            .for_each(|patch| block.prefetch(at(patch)));
+        while let Some(patch) = patches.get(done)
+            && let Some(cell) = row(patch.new).cell(column)
+        {
+            block.overwrite(at(patch), cell);
+            done += 1;
+        }
+        Ok(done)
+    }
+
+    #[inline(never)]
     fn patch_column(
         &mut self,
         definition: &Definition,
@@ -245,34 +301,13 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let row = |offset: usize| definition.layout.row(&bytes[offset..]);
         let differs = |patch: &&Patch| !row(patch.new).same_in(row(patch.old), column);
-        let Some(mut first) = patches.iter().position(|patch| differs(&patch)) else {
-            return Ok(());
-        };
         let (shape, len) = (&definition.columns[column].shape, placed.rows as usize);
-        if let Kind::Fixed(width) = shape.kind()
-            && let Some(slot) = column_of(placed.chunk, definition, column).nodes[0].plain_values()
-        {
-            let block = self.space.edit_block(slot)?;
-            let at = |patch: &Patch| placed.index(patch.position) * width;
-            patches[first + 1..]
-                .iter()
-                .for_each(|patch| block.prefetch(at(patch)));
-            // A null needs the general way.
-            while let Some(patch) = patches.get(first)
-                && let Some(cell) = row(patch.new).cell(column)
-            {
-                block.overwrite(at(patch), cell);
-                first += 1;
-            }
-            if first == patches.len() {
-                return Ok(());
-            }
-        }
         let (mut sink, scratch) = self.sink_of(definition, placed.chunk, column, len)?;
-        for (at, patch) in patches.iter().enumerate().skip(first) {
-            if at > first && !differs(&patch) {
-                continue;
-            }
+        for (at, patch) in patches
+            .iter()
+            .enumerate()
+            .filter(|(_, patch)| differs(patch))
+        {
             let cell = row(patch.new).cell(column);
             if shape.overwrite(&mut sink, placed.index(patch.position), cell, scratch)? == Fit::Full
             {

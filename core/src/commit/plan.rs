@@ -41,7 +41,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    #[inline]
+    #[inline(always)]
     pub(super) fn clear(&mut self) {
         recycle(&mut self.changes);
         recycle(&mut self.patches);
@@ -245,7 +245,7 @@ fn guess_rows<'a>(
                 guess
                     .insert((reader.row(position), Some(position)))
                     .0
-                    .prefetch();
+                    .prefetch(false);
             }
         }
     }

@@ -29,9 +29,10 @@ pub enum WriteKind {
 #[derive(Clone, Copy)]
 pub(crate) struct Write {
     pub kind: WriteKind,
-    /// Where its packed row starts. Just before that lies a bit for each column that was given.
+    /// Where its packed row starts. Unless it is whole, a bit for each column that was given lies
+    /// just before that.
     pub row: usize,
-    /// Whether all were.
+    /// Whether every column was given.
     pub is_whole: bool,
 }
 
@@ -148,7 +149,7 @@ impl Staged {
         self.bytes.reserve(batch.num_rows() * row_bytes);
         self.writes.reserve(batch.num_rows());
         let is_plain = |(column, array): &(usize, ArrayRef)| {
-            array.null_count() == 0 && definition.columns[*column].takes_any_bytes()
+            array.null_count() == 0 && definition.columns[*column].takes_any_bytes
         };
         let (mut spill, plain) = (Vec::new(), arrays.iter().all(is_plain));
         for index in 0..batch.num_rows() {
@@ -166,6 +167,39 @@ impl Staged {
             row.finish()?;
         }
         Ok(())
+    }
+
+    /// Stages a whole row of the commonest kind in one go. False if it is not of that kind.
+    #[inline(always)]
+    pub fn row_of_words(
+        &mut self,
+        definition: &Definition,
+        kind: WriteKind,
+        values: &[Value],
+    ) -> bool {
+        let is_keyless = definition.key().is_empty();
+        if values.len() != definition.columns.len()
+            || is_keyless && kind != WriteKind::Append
+            || self.bytes.len() >= limits::COMMIT_BYTES
+        {
+            return false;
+        }
+        let words = (values
+            .iter()
+            .zip(definition.schema.fields.iter())
+            .zip(&definition.columns))
+        .map(|((value, field), column)| {
+            as_word(value, field.data_type()).filter(|_| column.takes_any_bytes)
+        });
+        let row = definition.layout.pack_words(words, &mut self.bytes);
+        row.map(|row| {
+            self.writes.push(Write {
+                kind,
+                row,
+                is_whole: true,
+            })
+        })
+        .is_some()
     }
 
     /// Stages the rest of a batch whose rows differ only in their slots, after its first row.

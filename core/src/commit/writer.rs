@@ -157,8 +157,19 @@ impl Writer<'_> {
     }
 
     /// Brings what this handle remembers up to date with the published root and the pins.
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self) -> Result<()> {
+        self.space.visible.from = self.root.kept_from;
+        // A change of settings or tags moves the epoch too.
+        if self.space.visible.epoch != Some(self.space.table.control().pins.epoch()) {
+            self.reread()?;
+        }
+        self.space.heap.max_bytes = self.cache.policy.1.max_bytes;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn reread(&mut self) -> Result<()> {
         let (table, memory) = (self.space.table, self.space.memory);
         let born = memory.get::<Object>(self.root.policy).born.get();
         if self.cache.policy.0 != born {
@@ -167,24 +178,21 @@ impl Writer<'_> {
                 Arc::new(Policy::decode(object::payload(memory, self.root.policy))?),
             );
         }
-        self.space.heap.max_bytes = self.cache.policy.1.max_bytes;
-        let (visible, epoch) = (&mut *self.space.visible, table.control().pins.epoch());
-        visible.from = self.root.kept_from;
-        if visible.epoch != Some(epoch) {
-            visible.epoch = None;
-            table.control().pins.collect(&mut visible.pinned);
+        let visible = &mut *self.space.visible;
+        visible.epoch = None;
+        let epoch = table.control().pins.epoch();
+        table.control().pins.collect(&mut visible.pinned);
+        visible
+            .pinned
+            .extend(self.cache.policy.1.tags.values().map(|tag| tag.tick));
+        if table.ledger().ring.holds.get() > 0 {
+            let holds = attachments::all(table).filter(|(_, it)| it.holds_versions());
             visible
                 .pinned
-                .extend(self.cache.policy.1.tags.values().map(|tag| tag.tick));
-            if table.ledger().ring.holds.get() > 0 {
-                let holds = attachments::all(table).filter(|(_, it)| it.holds_versions());
-                visible
-                    .pinned
-                    .extend(holds.flat_map(|(_, it)| [it.tick() - 1, it.tick()]));
-            }
-            visible.pinned.sort_unstable();
-            visible.epoch = Some(epoch);
+                .extend(holds.flat_map(|(_, it)| [it.tick() - 1, it.tick()]));
         }
+        visible.pinned.sort_unstable();
+        visible.epoch = Some(epoch);
         Ok(())
     }
 

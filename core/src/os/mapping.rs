@@ -25,6 +25,8 @@ use crate::limits;
 /// moves nothing. No allocation crosses from one to the next.
 pub(crate) const SEGMENT_BYTES: u64 = 1 << 32;
 
+const SMALL_BYTES: u64 = 1024;
+
 pub(crate) type Word = AtomicU64;
 
 /// Plain access to words that the writer lock or a pin protects.
@@ -56,6 +58,8 @@ pub(crate) struct Mapping {
     first: MmapRaw,
     /// How much of the first segment the file is known to cover.
     first_len: AtomicU64,
+    /// How many of those words a small struct can start at.
+    small_words: AtomicU64,
     file_len: AtomicU64,
     later: Box<[OnceBox<MmapRaw>]>,
     file: Arc<File>,
@@ -67,6 +71,7 @@ impl Mapping {
         Ok(Self {
             first: map_segment(&file, 0, access)?,
             first_len: AtomicU64::new(0),
+            small_words: AtomicU64::new(0),
             file_len: AtomicU64::new(0),
             later: (1..limits::TABLE_BYTES / SEGMENT_BYTES)
                 .map(|_| OnceBox::new())
@@ -74,6 +79,11 @@ impl Mapping {
             file,
             access,
         })
+    }
+
+    #[inline(always)]
+    pub fn is_writable(&self) -> bool {
+        self.access == Access::Write
     }
 
     /// The address of `len` mapped bytes that the file covers.
@@ -99,6 +109,14 @@ impl Mapping {
             // A thread that was slow with an older length must not shorten what `offset_of` sees.
             self.file_len.fetch_max(metadata.len(), Relaxed);
             self.first_len.set(metadata.len().min(SEGMENT_BYTES));
+            self.small_words.fetch_max(
+                metadata
+                    .len()
+                    .min(SEGMENT_BYTES)
+                    .saturating_sub(SMALL_BYTES)
+                    / 8,
+                Relaxed,
+            );
             if end > metadata.len() {
                 raise(corrupt!(
                     "its file is cut short or damaged: byte {end} is past the end"
@@ -134,7 +152,32 @@ impl Mapping {
 
     #[inline(always)]
     pub fn get<T: FromBytes + Sync>(&self, offset: u64) -> &T {
+        const { assert!(size_of::<T>() as u64 <= SMALL_BYTES && align_of::<T>() == 8) };
+        // The rotation makes a misaligned offset huge, so one comparison checks everything.
+        if offset.rotate_right(3) >= self.small_words.get() {
+            return self.get_far(offset);
+        }
+        // SAFETY: As in `slice`: the offset is aligned, and the file covers `SMALL_BYTES` more.
+        unsafe { &*self.first.as_ptr().add(offset as usize).cast() }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_far<T: FromBytes + Sync>(&self, offset: u64) -> &T {
         &self.slice(offset, 1)[0]
+    }
+
+    /// A struct of atomics at a fixed place, which the caller has seen the file cover.
+    #[inline(always)]
+    pub fn fixed<T: FromBytes + Sync, const OFFSET: u64>(&self) -> &T {
+        const {
+            assert!(
+                OFFSET.is_multiple_of(align_of::<T>() as u64)
+                    && OFFSET + (size_of::<T>() as u64) < SEGMENT_BYTES
+            )
+        };
+        // SAFETY: As in `slice`: the place is aligned, and within the first segment.
+        unsafe { &*self.first.as_ptr().add(OFFSET as usize).cast() }
     }
 
     /// Bytes that a pin or the writer lock keeps from changing.
@@ -148,7 +191,7 @@ impl Mapping {
     /// Overwrites bytes that no reader can see.
     #[inline(always)]
     pub fn write(&self, offset: u64, bytes: &[u8]) {
-        debug_assert!(self.access == Access::Write);
+        debug_assert!(self.is_writable());
         crash::step();
         let to = self.address(offset, bytes.len());
         // SAFETY: The range is mapped, and nobody borrows bytes that are not yet visible. `copy`

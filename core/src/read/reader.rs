@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::Buffer;
 
-use crate::catalog::definition::Definition;
+use crate::catalog::definition::{Column, Definition};
 use crate::catalog::packed::Cells;
 use crate::column::Source;
 use crate::error::{Result, corrupt};
@@ -171,28 +171,49 @@ pub(crate) struct StoredRow<'a> {
 }
 
 impl<'a> StoredRow<'a> {
-    /// Where a cell lies and how wide it is, in a column of fixed width that has had no null.
+    /// A cell's block and its place there, in a column of fixed width that has had no null.
     #[inline(always)]
-    fn plain_cell(&self, column: usize) -> Option<(Offset, usize)> {
-        let column = &self.definition.columns[column];
+    fn plain_cell(&self, column: &Column) -> Option<(&'a Block, Range<u64>)> {
         let width = column.plain_width?;
-        let values = self.chunk.nodes[column.nodes.start].plain_values()?;
-        let data = self.chunk.memory.get::<Block>(values.get()).data();
-        Some((data.wrapping_add((self.index * width) as u64), width))
+        let values = self.chunk.nodes.get(column.nodes.start)?.plain_values()?;
+        let at = (self.index * width) as u64;
+        Some((self.chunk.memory.get(values.get()), at..at + width as u64))
     }
 
-    /// Starts loading the cells that are quick to find.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        for (offset, _) in
-            (0..self.definition.columns.len()).filter_map(|column| self.plain_cell(column))
-        {
-            self.chunk.memory.prefetch(offset);
+    fn plain_bytes(&self, column: &Column) -> Option<&'a [u8]> {
+        let (block, place) = self.plain_cell(column)?;
+        Some(self.chunk.memory.bytes(
+            block.data() + place.start,
+            (place.end - place.start) as usize,
+        ))
+    }
+
+    /// Starts loading the cells that are quick to find and, for a writer, their places in the
+    /// twins.
+    #[inline(always)]
+    pub fn prefetch(&self, twins_too: bool) {
+        let memory = self.chunk.memory;
+        for column in &self.definition.columns {
+            let Some((block, place)) = self.plain_cell(column) else {
+                continue;
+            };
+            memory.prefetch(block.data() + place.start);
+            if twins_too && let Some(twin) = block.first_twin(memory) {
+                memory.prefetch(twin.data() + place.start);
+            }
         }
     }
 }
 
 impl Cells for StoredRow<'_> {
+    #[inline(always)]
+    fn words(&self) -> impl Iterator<Item = Option<[u8; 8]>> {
+        self.definition
+            .columns
+            .iter()
+            .map(|column| self.plain_bytes(column)?.as_array().copied())
+    }
     #[inline(always)]
     fn with_cell<T>(
         &self,
@@ -200,8 +221,8 @@ impl Cells for StoredRow<'_> {
         spill: &mut Vec<u8>,
         read: impl FnOnce(Option<&[u8]>) -> T,
     ) -> T {
-        if let Some((offset, width)) = self.plain_cell(column) {
-            return read(Some(self.chunk.memory.bytes(offset, width)));
+        if let Some(cell) = self.plain_bytes(&self.definition.columns[column]) {
+            return read(Some(cell));
         }
         let source = column_of(self.chunk, self.definition, column);
         let shape = &self.definition.columns[column].shape;

@@ -37,7 +37,7 @@ impl<'a> Reader<'a> {
         let at = |position, spill: &mut Vec<u8>| {
             let row = (position < self.rows).then(|| self.row(position))?;
             // The other cells are wanted next, and their cache misses can overlap the key's.
-            row.prefetch();
+            row.prefetch(self.memory.is_writable());
             definition
                 .same_key(&row, key, spill)
                 .then_some((row, Some(position)))

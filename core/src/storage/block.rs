@@ -72,9 +72,7 @@ impl Block {
 
     #[inline(always)]
     fn log_entries(&self) -> u64 {
-        (self.capacity() / BYTES_PER_LOG_ENTRY)
-            .max(8)
-            .next_power_of_two()
+        1 << ((self.capacity() / BYTES_PER_LOG_ENTRY) | 8).ilog2()
     }
 
     #[inline(always)]
@@ -83,6 +81,13 @@ impl Block {
             self.family.get() + FAMILY_BYTES,
             self.log_entries() as usize,
         )
+    }
+
+    /// With no pins about, the only one. For writers alone.
+    #[inline(always)]
+    pub fn first_twin<'a>(&self, memory: &'a Mapping) -> Option<&'a Block> {
+        let family: &Family = (self.family.get() != 0).then(|| memory.get(self.family.get()))?;
+        (family.twins[0].get() != 0).then(|| memory.get(family.twins[0].get()))
     }
 
     /// The objects that go with this block: its family and its twins.
@@ -284,6 +289,7 @@ impl<'a> Space<'a> {
                 .map(|write| log[write as usize & (log.len() - 1)].get());
             missed
                 .clone()
+                .skip(1)
                 .for_each(|entry| memory.prefetch(to + (entry >> 32)));
             missed.for_each(|entry| copy(entry >> 32, u64::from(entry as u32)));
             crash::reach(Point::TwinReplayed);

@@ -29,7 +29,7 @@ const HEADER_BYTES: u64 = size_of::<ChunkHeader>() as u64;
 #[derive(Default, FromBytes)]
 #[repr(C)]
 pub(crate) struct Node {
-    len: Word,
+    pub len: Word,
     note: Word,
     pub blocks: [Word; 3],
 }

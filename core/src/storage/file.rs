@@ -174,14 +174,15 @@ impl TableFile {
 
     #[inline(always)]
     pub fn control(&self) -> &Control {
-        self.write.get(0)
+        self.write.fixed::<_, 0>()
     }
 
     #[inline(always)]
     pub fn ledger(&self) -> &Ledger {
-        self.write.get(LEDGER_OFFSET)
+        self.write.fixed::<_, LEDGER_OFFSET>()
     }
 
+    #[inline(always)]
     pub fn ring(&self, access: Access) -> Ring<'_, Mapping> {
         let pages = if access == Access::Write {
             &self.write
