@@ -30,7 +30,8 @@ use crate::read::snapshot::{Snapshot, SnapshotOptions};
 use crate::spec::{self, SortColumn};
 use crate::storage::object;
 use crate::storage::wait::{self, Deadline};
-use crate::subscribe::subscription::{SubscribeOptions, Subscription};
+use crate::subscribe::options::SubscribeOptions;
+use crate::subscribe::subscription::Subscription;
 use crate::transaction::{Spare, Transaction};
 use crate::value::Value;
 

@@ -11,7 +11,8 @@ use arrow_schema::{DataType, SchemaRef};
 
 use crate::catalog::check_name_length;
 use crate::catalog::definition::{Alteration, Definition};
-use crate::commit::staged::{Operation, RowWriter, Staged, WriteKind};
+use crate::commit::row_writer::RowWriter;
+use crate::commit::staged::{Operation, Staged, WriteKind};
 use crate::commit::writer::Outcome;
 use crate::error::{Error, Result};
 use crate::input::{ColumnRef, IntoKey, IntoRow, RowValues};

@@ -1,7 +1,7 @@
 //! Keyed tables with no order. They stay dense: a new row or the last one fills each hole.
 
-use super::chunks::Patch;
 use super::draft::Draft;
+use super::patch::Patch;
 use super::plan::Plan;
 use crate::catalog::definition::Definition;
 use crate::error::Result;

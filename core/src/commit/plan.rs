@@ -2,8 +2,8 @@
 
 use hashbrown::HashTable;
 
-use super::chunks::Patch;
 use super::draft::Draft;
+use super::patch::Patch;
 use super::staged::{Write, WriteKind, null_refused};
 use crate::buffers::recycle;
 use crate::catalog::definition::{Definition, TableKind};

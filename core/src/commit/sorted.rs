@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::chunks::{Patch, Run};
+use super::chunks::Run;
 use super::draft::Draft;
+use super::patch::Patch;
 use super::plan::Plan;
 use crate::catalog::definition::{Definition, WHOLE_ORDER};
 use crate::catalog::packed::PackedRow;

@@ -9,11 +9,11 @@ use crate::buffers::recycle;
 use crate::catalog::definition::{Alteration, Definition, TableKind, require_distinct};
 use crate::column::{Input, Lane, Source};
 use crate::error::{Error, Result, invalid};
-use crate::input::ColumnRef;
+
 use crate::limits;
 use crate::read::pin::VersionRef;
 use crate::record::Shift;
-use crate::value::{Value, as_word, convert, decode, encode};
+use crate::value::{Value, as_word, convert, decode};
 
 /// What a write does with its row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,8 @@ pub(crate) struct Staged {
     pub operations: Vec<(usize, Operation)>,
     /// The commit is skipped unless each of these sources is below its sequence.
     pub sequences: Vec<(Range<usize>, u64)>,
-    cell: Vec<u8>,
+    /// Room to encode a value in.
+    pub(super) cell: Vec<u8>,
 }
 
 /// A point to go back to.
@@ -103,25 +104,6 @@ impl Staged {
 
     pub fn push(&mut self, operation: Operation) {
         self.operations.push((self.writes.len(), operation));
-    }
-
-    #[inline]
-    pub fn begin_row<'a>(
-        &'a mut self,
-        definition: &'a Definition,
-        kind: WriteKind,
-    ) -> Result<RowWriter<'a>> {
-        require_key(definition, kind)?;
-        self.bytes
-            .resize(self.bytes.len() + mask_bytes(definition), 0);
-        let row = definition.layout.begin(&mut self.bytes);
-        Ok(RowWriter {
-            staged: self,
-            definition,
-            kind,
-            row,
-            given: 0,
-        })
     }
 
     pub fn batch(
@@ -268,12 +250,12 @@ impl Write {
 }
 
 #[inline]
-fn mask_bytes(definition: &Definition) -> usize {
+pub(super) fn mask_bytes(definition: &Definition) -> usize {
     definition.columns.len().div_ceil(8)
 }
 
 #[inline]
-fn require_key(definition: &Definition, kind: WriteKind) -> Result<()> {
+pub(super) fn require_key(definition: &Definition, kind: WriteKind) -> Result<()> {
     match kind {
         WriteKind::Upsert if definition.key().is_empty() => {
             Err(invalid!("it has no key to upsert by; use append"))
@@ -286,7 +268,7 @@ fn require_key(definition: &Definition, kind: WriteKind) -> Result<()> {
 }
 
 #[inline]
-fn require_within_commit(bytes: usize) -> Result<()> {
+pub(super) fn require_within_commit(bytes: usize) -> Result<()> {
     if bytes > limits::COMMIT_BYTES {
         return Err(invalid!(
             "the commit is past the limit of {} bytes",
@@ -355,143 +337,5 @@ impl Columns {
                 batch: Some(batch.clone()),
             }),
         }
-    }
-}
-
-/// Fills one row of a transaction, column by column.
-pub struct RowWriter<'a> {
-    staged: &'a mut Staged,
-    definition: &'a Definition,
-    kind: WriteKind,
-    row: usize,
-    given: usize,
-}
-
-impl RowWriter<'_> {
-    /// Gives a column its value, which converts if nothing is lost.
-    #[inline]
-    pub fn set<'v>(&mut self, column: impl ColumnRef, value: impl Into<Value<'v>>) -> Result<()> {
-        self.set_value(column.index_in(&self.definition.schema)?, &value.into())
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_value(&mut self, column: usize, value: &Value) -> Result<()> {
-        let definition = self.definition;
-        if self.kind == WriteKind::Delete && !definition.columns[column].is_key {
-            return Ok(());
-        }
-        if let Some(cell) = as_word(value, definition.field(column).data_type()) {
-            return self.set_cell(column, Some(&cell));
-        }
-        self.encode_value(column, value)
-    }
-
-    fn encode_value(&mut self, column: usize, value: &Value) -> Result<()> {
-        let definition = self.definition;
-        let mut cell = std::mem::take(&mut self.staged.cell);
-        cell.clear();
-        let set = match encode(value, definition.field(column).data_type(), &mut cell) {
-            Ok(present) => self.set_cell(column, present.then_some(&cell)),
-            Err(error) => Err(definition.blame(column, error)),
-        };
-        self.staged.cell = cell;
-        set
-    }
-
-    #[inline(always)]
-    fn set_cell(&mut self, index: usize, mut cell: Option<&[u8]>) -> Result<()> {
-        let (definition, column) = (self.definition, &self.definition.columns[index]);
-        match (cell, column.collation) {
-            (None, _) if !column.takes_null => return Err(null_refused(definition, index)),
-            (Some(bytes), Some(collation)) if column.is_key && collation.is_float() => {
-                if collation.is_nan(bytes) {
-                    return Err(definition.blame(index, invalid!("a key cannot be NaN")));
-                }
-                // -0.0 and 0.0 are one key.
-                let zero = Some(&[0; 8][..bytes.len()]);
-                if collation.compare(cell, zero, false).is_eq() {
-                    cell = zero;
-                }
-            }
-            (Some(bytes), _) if bytes.len() > limits::VALUE_BYTES => {
-                let cause = invalid!("a value is past the limit of {} bytes", limits::VALUE_BYTES);
-                return Err(definition.blame(index, cause));
-            }
-            _ => {}
-        }
-        let bytes = &mut self.staged.bytes;
-        require_within_commit(bytes.len() + cell.map_or(0, <[u8]>::len))?;
-        let (flags, bit) = (
-            &mut bytes[self.row - mask_bytes(definition) + index / 8],
-            1 << (index % 8),
-        );
-        self.given += usize::from(*flags & bit == 0);
-        *flags |= bit;
-        definition.layout.set(bytes, self.row, index, cell);
-        Ok(())
-    }
-
-    /// Sets the key columns.
-    #[inline]
-    pub(crate) fn set_key(&mut self, values: &[Value]) -> Result<()> {
-        let key = self.definition.key();
-        if values.len() != key.len() {
-            return Err(invalid!(
-                "its key has {} columns, but {} values were given",
-                key.len(),
-                values.len()
-            ));
-        }
-        key.iter()
-            .zip(values)
-            .try_for_each(|(&column, value)| self.set_value(column, value))
-    }
-
-    /// Sets every column, in order.
-    #[inline]
-    pub(crate) fn set_all(&mut self, values: &[Value]) -> Result<()> {
-        let (given, columns) = (values.len(), self.definition.columns.len());
-        // Columns are added at the end, and a writer that does not know of them keeps working.
-        if given > columns {
-            return Err(invalid!(
-                "it has {columns} columns, but {given} values were given"
-            ));
-        }
-        values
-            .iter()
-            .enumerate()
-            .try_for_each(|(column, value)| self.set_value(column, value))
-    }
-
-    #[inline(always)]
-    pub(crate) fn finish(self) -> Result<()> {
-        let Self {
-            staged,
-            definition,
-            kind,
-            row,
-            given,
-        } = self;
-        let write = Write {
-            kind,
-            row,
-            is_whole: given == definition.columns.len(),
-        };
-        if !write.is_whole {
-            // An upsert may leave out any other column, as long as the row exists.
-            let missing = definition
-                .columns
-                .iter()
-                .enumerate()
-                .position(|(index, column)| {
-                    (column.is_key || kind == WriteKind::Append && !column.takes_null)
-                        && !write.gives(index, definition, &staged.bytes)
-                });
-            if let Some(column) = missing {
-                return Err(null_refused(definition, column));
-            }
-        }
-        staged.writes.push(write);
-        Ok(())
     }
 }

@@ -272,6 +272,7 @@ impl Occupant {
     }
 }
 
+type AllChairs = MutexGuard<'static, Vec<&'static Chair>>;
 type Frozen = (
     &'static Chair,
     MutexGuard<'static, Option<Occupant>>,
@@ -280,7 +281,7 @@ type Frozen = (
 
 thread_local! {
     /// Every lock of this module, and the child's seats, while this thread forks.
-    static FORKING: RefCell<Option<(MutexGuard<'static, Vec<&'static Chair>>, Vec<Frozen>)>> =
+    static FORKING: RefCell<Option<(AllChairs, Vec<Frozen>)>> =
         const { RefCell::new(None) };
 }
 

@@ -7,6 +7,7 @@ mod edit;
 mod feed;
 mod key_map;
 mod merge;
+pub(crate) mod options;
 mod pairing;
 pub(crate) mod subscription;
 pub(crate) mod update;

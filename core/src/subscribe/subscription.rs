@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::feed::{Feed, Read};
 use super::merge::{Merge, integer_key};
+use super::options::{OnLag, SubscribeOptions};
 use super::pairing::Pairing;
 use super::update::Update;
 use super::viewport;
@@ -16,65 +17,15 @@ use crate::error::{Error, Result, invalid};
 use crate::id::TableId;
 use crate::os::mapping::WordExt;
 use crate::read::open::OpenTable;
-use crate::read::pin::{Pin, Version};
-use crate::read::selection::{self, Between, Bounds, Projection, Window};
-use crate::read::snapshot::selection_setters;
+use crate::read::pin::Pin;
+use crate::read::selection::{self, Bounds, Projection, Window};
+
 use crate::record::Header;
 use crate::storage::wait::Deadline;
 
 /// Within an interval the ring is emptied this often, so that waiting does not get one lapped.
 const DRAIN_EVERY: Duration = Duration::from_millis(5);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * 86_400);
-
-/// What happens to a subscriber that falls further behind than the ring reaches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnLag {
-    /// It gets a new snapshot.
-    #[default]
-    Resync,
-    /// It gets [`Error::Lagged`].
-    Error,
-    /// It never does: writers wait for it while it lives.
-    Block,
-}
-
-/// What a subscription takes. The default is a snapshot, and then one update for each commit.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct SubscribeOptions {
-    /// Only these columns, which it follows through renames. A change to others gives no update.
-    pub columns: Option<Vec<String>>,
-    /// A viewport: only these positions, counted within `between` if that is given.
-    pub rows: Option<Window>,
-    /// Only this range of a sorted table.
-    pub between: Option<Between>,
-    /// At most one update in this time, with the commits merged.
-    pub min_interval: Duration,
-    /// Go on after this version, with no snapshot, if the ring still reaches it.
-    pub since: Option<Version>,
-    /// The table that `since` is a version of. It is out of reach in any other.
-    pub since_table: Option<TableId>,
-    /// What happens when it falls too far behind.
-    pub on_lag: OnLag,
-    /// Never sleep: the least latency, at the cost of a core.
-    pub spin: bool,
-}
-
-macro_rules! setters {
-    ($($name:ident: $type:ty),*) => {$(
-        #[doc = concat!("Sets `", stringify!($name), "`.")]
-        #[must_use]
-        pub fn $name(mut self, $name: $type) -> Self {
-            self.$name = $name.into();
-            self
-        }
-    )*};
-}
-
-impl SubscribeOptions {
-    selection_setters!();
-    setters!(min_interval: Duration, since: Version, since_table: TableId, on_lag: OnLag, spin: bool);
-}
 
 enum State {
     /// The next update is a snapshot: of this version, or of the current one.
@@ -295,7 +246,10 @@ impl Subscription {
             {
                 Read::Commit(header) => self.merged = Some(header),
                 Read::Nothing => {}
-                Read::Reset => return self.restart_later(),
+                Read::Reset => {
+                    self.restart_later();
+                    break;
+                }
                 Read::Lapped => {
                     self.fall_behind();
                     break;
@@ -305,11 +259,10 @@ impl Subscription {
         Ok(())
     }
 
-    fn restart_later(&mut self) -> Result<()> {
+    fn restart_later(&mut self) {
         self.state = State::Afresh(None);
         // Nothing that is in the ring matters any more, so it must not hold writers back.
         self.feed.stand_aside();
-        Ok(())
     }
 
     #[cold]

@@ -1,0 +1,116 @@
+//! Changing rows where they lie.
+
+use super::chunks::Run;
+use super::draft::Draft;
+use crate::catalog::definition::{Column, Definition};
+use crate::column::Fit;
+use crate::error::Result;
+use crate::read::reader::Placed;
+
+/// A row to write over another. Both are offsets of packed rows.
+#[derive(Clone, Copy)]
+pub(super) struct Patch {
+    pub position: u64,
+    pub old: usize,
+    pub new: usize,
+}
+
+impl<'a> Draft<'a, '_> {
+    /// Writes the cells that differ. `patches` are in order of position.
+    #[inline]
+    pub(super) fn patch(
+        &mut self,
+        definition: &Definition,
+        mut patches: &[Patch],
+        bytes: &[u8],
+    ) -> Result<()> {
+        while let Some(first) = patches.first() {
+            let placed = self.open(self.locate(definition, first.position))?;
+            let here;
+            (here, patches) =
+                patches.split_at(patches.partition_point(|it| it.position < placed.end()));
+            for column in 0..definition.columns.len() {
+                let done = self.patch_plain(definition, &placed, column, here, bytes)?;
+                if done < here.len() {
+                    self.patch_column(definition, &placed, column, &here[done..], bytes)?;
+                }
+            }
+            self.put(&placed, placed.chunk, placed.rows)?;
+        }
+        Ok(())
+    }
+
+    /// Passes over the patches that change nothing in the column and, if it is of fixed width and
+    /// has had no null, makes those up to the first null. Returns how many are done.
+    #[inline(always)]
+    fn patch_plain(
+        &mut self,
+        definition: &Definition,
+        placed: &Placed<'a>,
+        column: usize,
+        patches: &[Patch],
+        bytes: &[u8],
+    ) -> Result<usize> {
+        let row = |offset: usize| definition.layout.row(&bytes[offset..]);
+        let mut done = 0;
+        while patches
+            .get(done)
+            .is_some_and(|patch| row(patch.new).same_in(row(patch.old), column))
+        {
+            done += 1;
+        }
+        let Column {
+            plain_width, nodes, ..
+        } = &definition.columns[column];
+        let plain = plain_width.zip(placed.chunk.nodes[nodes.start].plain_values());
+        let Some((width, slot)) = plain.filter(|_| done < patches.len()) else {
+            return Ok(done);
+        };
+        let block = self.space.edit_block(slot)?;
+        let at = |patch: &Patch| placed.index(patch.position) * width;
+        patches[done + 1..]
+            .iter()
+            .for_each(|patch| block.prefetch(at(patch)));
+        while let Some(patch) = patches.get(done)
+            && let Some(cell) = row(patch.new).cell(column)
+        {
+            block.overwrite(at(patch), cell);
+            done += 1;
+        }
+        Ok(done)
+    }
+
+    #[inline(never)]
+    fn patch_column(
+        &mut self,
+        definition: &Definition,
+        placed: &Placed<'a>,
+        column: usize,
+        patches: &[Patch],
+        bytes: &[u8],
+    ) -> Result<()> {
+        let row = |offset: usize| definition.layout.row(&bytes[offset..]);
+        let differs = |patch: &&Patch| !row(patch.new).same_in(row(patch.old), column);
+        let (shape, len) = (&definition.columns[column].shape, placed.rows as usize);
+        let (mut sink, scratch) = self.sink_of(definition, placed.chunk, column, len)?;
+        for (at, patch) in patches
+            .iter()
+            .enumerate()
+            .filter(|(_, patch)| differs(patch))
+        {
+            let cell = row(patch.new).cell(column);
+            if shape.overwrite(&mut sink, placed.index(patch.position), cell, scratch)? == Fit::Full
+            {
+                let (mut runs, mut next) = (Vec::new(), 0);
+                for patch in patches[at..].iter().filter(differs) {
+                    let index = placed.index(patch.position);
+                    runs.extend([Run::Old(next..index), Run::New(row(patch.new))]);
+                    next = index + 1;
+                }
+                runs.push(Run::Old(next..len));
+                return self.rewrite_column(definition, placed.chunk, column, &runs);
+            }
+        }
+        Ok(())
+    }
+}
