@@ -142,7 +142,10 @@ fn check_memory(writer: &Writer, reader: Reader) -> Result<()> {
         .chain(space.heap.free_extents());
 
     let (mut found, mut total, expected) = (Vec::new(), 0, space.heap.total_bytes());
+    let backed = space.table.ledger().heap.backed_end();
+    require!(expected < backed, "its heap is longer than its file");
     for (offset, bytes) in all {
+        require!(bytes <= expected, "an object has {bytes} bytes");
         let bytes = crate::storage::heap::rounded(bytes);
         // Also ends the walk of a list that runs in a circle.
         total += bytes;

@@ -6,7 +6,7 @@ use super::open::OpenTable;
 use super::reader::Reader;
 use crate::catalog::definition::Definition;
 use crate::catalog::policy::Policy;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, corrupt};
 use crate::os::mapping::{Keeper, Mapping, WordExt};
 use crate::protocol::Tick;
 use crate::storage::Offset;
@@ -104,9 +104,15 @@ impl OpenTable {
     pub fn hold_current(&self) -> Result<Hold<'_>> {
         let (id, current) = self.seat.pin_current()?;
         let unpin = Unpin(&self.seat, id);
+        let root = Root::load(&self.file.read, current.root);
+        if (root.tick, root.rows) != (current.tick, current.rows) {
+            return Err(corrupt!(
+                "its file is damaged: its head and its root disagree"
+            ));
+        }
         Ok(Hold {
             unpin,
-            root: Root::load(&self.file.read, current.root),
+            root,
             offset: current.root,
         })
     }

@@ -9,6 +9,7 @@ use crate::catalog::definition::{Column, Definition};
 use crate::catalog::packed::Cells;
 use crate::column::Source;
 use crate::error::{Result, corrupt};
+use crate::fault::raise;
 use crate::os::mapping::{Mapping, WordExt};
 use crate::storage::Offset;
 use crate::storage::block::Block;
@@ -78,7 +79,15 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn chunk_at(&self, position: u64) -> Placed<'a> {
-        Placed::find(self.memory, self.chunks, self.definition, position)
+        let placed = Placed::find(self.memory, self.chunks, self.definition, position);
+        // Blank columns have no buffer whose length would give this away.
+        if placed.rows > self.definition.structure.chunk_rows {
+            raise(corrupt!(
+                "its file is damaged: a chunk has {} rows",
+                placed.rows
+            ));
+        }
+        placed
     }
 
     #[inline(always)]

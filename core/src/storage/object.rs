@@ -3,6 +3,8 @@
 use zerocopy::FromBytes;
 
 use super::Offset;
+use crate::error::corrupt;
+use crate::fault::raise;
 use crate::os::mapping::{Mapping, Word, WordExt};
 
 /// An object is visible from the tick it is `born` in, up to but not in the one it `died` in.
@@ -39,7 +41,16 @@ pub(crate) fn payload(memory: &Mapping, offset: Offset) -> &[u8] {
 /// The objects of a list.
 pub(crate) fn list(memory: &Mapping, first: Offset) -> impl Iterator<Item = Offset> {
     let present = |offset: Offset| (offset != 0).then_some(offset);
+    // A circle soon comes back to an object that is noted at each power of two.
+    let (mut noted, mut count) = (0, 0_u64);
     std::iter::successors(present(first), move |&at| {
+        if at == noted {
+            raise(corrupt!("its file is damaged: a list has no end"));
+        }
+        count += 1;
+        if count.is_power_of_two() {
+            noted = at;
+        }
         present(memory.get::<Word>(at).get())
     })
 }

@@ -150,6 +150,7 @@ impl Feed {
         };
         let header = Header::read(&merge.bytes[start..]);
         let (mut at, mut roots) = (start + record::HEADER_BYTES, None);
+        let mut has_spilled = false;
         let read = loop {
             let mut rest = &merge.bytes[at..];
             let Some(entry) = Entry::read(&mut rest, &definition.layout)? else {
@@ -190,6 +191,9 @@ impl Feed {
                 }
                 Entry::Roots { before, after } => roots = Some((before, after)),
                 Entry::Spilled { offset, len } => {
+                    if std::mem::replace(&mut has_spilled, true) {
+                        return Err(corrupt!("its ring is damaged at tick {tick}"));
+                    }
                     merge.bytes.truncate(at);
                     if !self.read_spilled(tick, offset, len, &mut merge.bytes)? {
                         return Ok(Read::Lapped);
