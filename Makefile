@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .NOTPARALLEL:
-.PHONY: help demo test test-long lint format bench bench-core dev release typescript
+.PHONY: help demo test test-long torture lint format bench bench-core dev release typescript
 
 CARGO_TARGET_DIR ?= target
 BIN := .venv/bin
@@ -12,12 +12,13 @@ LOGS := $(CARGO_TARGET_DIR)/test-logs
 # Cargo compiles Arrow again for each selection of packages, as their features differ. So each
 # profile has one selection and one build, and the bindings are copied from that.
 DEV_PACKAGES := --workspace --exclude ticktable-benches
-RELEASE_PACKAGES := -p ticktable-python -p ticktable-node -p ticktable-examples
+RELEASE_PACKAGES := -p ticktable-python -p ticktable-node -p ticktable-examples -p ticktable-tests
 
 help:
 	@echo 'make demo [FEED=file] [RATE=n]        an order book through Rust, Python and Node'
 	@echo 'make test                             the lints and tests of all three languages'
 	@echo 'make test-long                        the same, with the long tests at full size'
+	@echo 'make torture [SEED=n] [KILLS=n]       writers and readers under 10,000 kills'
 	@echo 'make lint, make format                the lints alone; the formatters'
 	@echo 'make bench [ONLY=7,8] [RUNS=n] [QUICK=1]  benchmarks beside the peers'
 	@echo 'make bench-core                       criterion benchmarks'
@@ -40,6 +41,10 @@ test: lint dev
 
 test-long:
 	TICKTABLE_LONG=1 $(MAKE) test
+
+torture: release
+	@$(BIN)/python tests/torture/run.py --worker $(CARGO_TARGET_DIR)/release/torture-worker \
+		$(if $(SEED),--seed $(SEED)) $(if $(KILLS),--kills $(KILLS))
 
 lint: .venv/tools-installed typescript
 	cargo fmt --all --check

@@ -4,6 +4,7 @@ import multiprocessing
 import random
 import time
 from collections import Counter
+from itertools import cycle
 from typing import NamedTuple
 
 from processes import Worker
@@ -54,8 +55,9 @@ def run_lane(index, seed, rust_program):
     lane, source = LANES[index], f"lane-{index}"
     dice, counts, positions = random.Random(f"{seed}/{index}"), Counter(), Counter()
     tables = {name: tt.open(name, write_timeout=0) for name in TABLES}
+    roles = cycle(dice.sample(lane.roles, len(lane.roles)))
     while claim_kill():
-        role = dice.choice(lane.roles)
+        role = next(roles)
         name = dice.choice(TABLES[:2] if role == "get" else TABLES)
         # Dice of its own, so that timing does not change what the next workers are.
         life = random.Random(worker_seed := dice.getrandbits(31))
