@@ -21,7 +21,7 @@ const CHUNK_BYTES: u64 = 64 << 20;
 const EXPIRED_ROWS: u64 = 1024;
 
 impl<'a> Draft<'a, '_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn append_rows(
         &mut self,
         definition: &Definition,

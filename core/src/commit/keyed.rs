@@ -2,14 +2,64 @@
 
 use super::draft::Draft;
 use super::patch::Patch;
-use super::plan::Plan;
+use super::plan::{Plan, after};
+use super::staged::Write;
 use crate::catalog::definition::Definition;
 use crate::error::Result;
 use crate::protocol::hints::Hint;
+use crate::read::search::hints;
 use crate::record::Fate;
 
 impl Draft<'_, '_> {
+    /// The commonest commit, an upsert of one row that exists, needs no plan. False, with no row
+    /// changed, if this turns out not to be one.
     #[inline]
+    pub(super) fn modify_one(
+        &mut self,
+        definition: &Definition,
+        write: Write,
+        bytes: &mut Vec<u8>,
+    ) -> Result<bool> {
+        let (layout, seed, spill) = (
+            &definition.layout,
+            self.hash_seed(),
+            &mut self.buffers.spill,
+        );
+        let hash = definition.hash_key(&layout.row(&bytes[write.row..]), seed, spill);
+        let guess =
+            hints(self.space.memory, self.root.index).and_then(|it| it.candidates(hash).next());
+        let Some(position) = guess.filter(|&position| position < self.root.rows) else {
+            return Ok(false);
+        };
+        // The chunk is renewed while the row's cells are on their way from memory.
+        let placed = self.locate(definition, position);
+        placed.row(definition, position).prefetch(true);
+        let placed = self.open(placed)?;
+        self.put(&placed, placed.chunk, placed.rows)?;
+
+        let spill = &mut self.buffers.spill;
+        let old = layout.pack(&placed.row(definition, position), bytes, spill);
+        if !definition.same_key(
+            &layout.row(&bytes[old..]),
+            layout.row(&bytes[write.row..]),
+            spill,
+        ) {
+            return Ok(false);
+        }
+        let new = after(definition, Some(old), write, bytes)?.unwrap_or(old);
+        let (old_row, new_row) = (layout.row(&bytes[old..]), layout.row(&bytes[new..]));
+        if !old_row.same_as(new_row) {
+            self.begin_step();
+            self.tell_row(Fate::Removed, position, old_row);
+            self.tell_row(Fate::Added, position, new_row);
+            self.wrote_rows = true;
+            self.note_time_of(new_row);
+            self.age(placed.chunk);
+            self.patch_chunk(definition, &placed, &[Patch { position, old, new }], bytes)?;
+        }
+        Ok(true)
+    }
+
     pub(super) fn change_keyed(
         &mut self,
         definition: &Definition,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::plan::Plan;
-use super::staged::{Columns, Operation, Staged};
+use super::staged::{Columns, Operation, Staged, WriteKind};
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::positions;
 use crate::error::Result;
@@ -112,6 +112,12 @@ impl Draft<'_, '_> {
             &current
         };
         let writes = &staged.writes[writes];
+        if let (&[write], TableKind::Keyed, false) = (writes, definition.kind, replacing)
+            && write.kind == WriteKind::Upsert
+            && self.modify_one(definition, write, &mut staged.bytes)?
+        {
+            return Ok(());
+        }
         if definition.kind != TableKind::Append {
             return self.write_rows(definition, plan, (writes, &mut staged.bytes), replacing);
         }

@@ -17,7 +17,6 @@ pub(super) struct Patch {
 
 impl<'a> Draft<'a, '_> {
     /// Writes the cells that differ. `patches` are in order of position.
-    #[inline]
     pub(super) fn patch(
         &mut self,
         definition: &Definition,
@@ -29,13 +28,26 @@ impl<'a> Draft<'a, '_> {
             let here;
             (here, patches) =
                 patches.split_at(patches.partition_point(|it| it.position < placed.end()));
-            for column in 0..definition.columns.len() {
-                let done = self.patch_plain(definition, &placed, column, here, bytes)?;
-                if done < here.len() {
-                    self.patch_column(definition, &placed, column, &here[done..], bytes)?;
-                }
-            }
+            self.patch_chunk(definition, &placed, here, bytes)?;
             self.put(&placed, placed.chunk, placed.rows)?;
+        }
+        Ok(())
+    }
+
+    /// The chunk must be open.
+    #[inline(always)]
+    pub(super) fn patch_chunk(
+        &mut self,
+        definition: &Definition,
+        placed: &Placed<'a>,
+        patches: &[Patch],
+        bytes: &[u8],
+    ) -> Result<()> {
+        for column in 0..definition.columns.len() {
+            let done = self.patch_plain(definition, placed, column, patches, bytes)?;
+            if done < patches.len() {
+                self.patch_column(definition, placed, column, &patches[done..], bytes)?;
+            }
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ impl Draft<'_, '_> {
     }
 
     /// Applies writes to a keyed or sorted table. With `replacing`, all other rows go.
-    #[inline]
+    #[inline(never)]
     pub(super) fn write_rows(
         &mut self,
         definition: &Definition,
@@ -222,6 +222,7 @@ impl Draft<'_, '_> {
                 "a keyed table holds at most {limit} rows"
             )));
         }
+        plan.clear();
         Ok(())
     }
 }
@@ -253,8 +254,8 @@ fn guess_rows<'a>(
 }
 
 /// A key's row after a write.
-#[inline]
-fn after(
+#[inline(always)]
+pub(super) fn after(
     definition: &Definition,
     before: Option<usize>,
     write: Write,

@@ -301,7 +301,7 @@ impl Writer<'_> {
         }
         self.catch_up()?;
         self.space.sweep();
-        self.cache.plan.clear();
+
         recycle(&mut self.cache.buffers.record);
         Ok(())
     }

@@ -83,6 +83,13 @@ impl Block {
         )
     }
 
+    /// Whether the log no longer has all that a twin has missed. Its oldest entry does not count:
+    /// a writer may have died after overwriting that.
+    #[inline(always)]
+    fn has_outrun(&self, twin: &Block, writes: u64) -> bool {
+        writes.wrapping_sub(twin.synced.get()) >= self.log_entries()
+    }
+
     /// With no pins about, the only one. For writers alone.
     #[inline(always)]
     pub fn first_twin<'a>(&self, memory: &'a Mapping) -> Option<&'a Block> {
@@ -204,7 +211,8 @@ impl<'a> Space<'a> {
         }
         if end > block.filled() {
             let sizes = block.capacity() << 32 | end;
-            if self.owns(&block.object) {
+            // A block with a family outlives an undo, as a twin if not as the current one.
+            if self.owns(&block.object) && block.family.get() == 0 {
                 block.sizes.set(sizes);
             } else {
                 self.make_room()?;
@@ -219,9 +227,9 @@ impl<'a> Space<'a> {
     #[inline(always)]
     pub fn edit_block(&mut self, slot: &Word) -> Result<BlockEditor<'a>> {
         let memory = self.memory;
-        let mut block: &Block = memory.get(slot.get());
+        let block: &Block = memory.get(slot.get());
         if !self.owns(&block.object) {
-            block = self.switch_to_twin(slot)?;
+            return self.switch_to_twin(slot, block);
         }
         let family = Some(block.family.get()).filter(|&offset| offset != 0);
         let log = family.map(|offset| (&memory.get::<Family>(offset).writes, block.log(memory)));
@@ -234,19 +242,64 @@ impl<'a> Space<'a> {
     }
 
     /// Puts a block with the same bytes, which this tick owns, in the place of a visible one.
-    #[inline(never)]
-    fn switch_to_twin(&mut self, slot: &Word) -> Result<&'a Block> {
+    #[inline(always)]
+    fn switch_to_twin(&mut self, slot: &Word, current: &'a Block) -> Result<BlockEditor<'a>> {
         self.make_room()?;
         let memory = self.memory;
-        let current: &Block = memory.get(slot.get());
         if current.family.get() == 0 {
             self.found_family(current)?;
         }
         let family: &Family = memory.get(current.family.get());
         let (log, writes) = (current.log(memory), family.writes.get());
-        // Not `>`: a writer may have died after it overwrote the oldest entry.
-        let is_stale = |twin: &Block| writes.wrapping_sub(twin.synced.get()) >= log.len() as u64;
+        let [first, second, third] = &family.twins;
+        let is_alone = first.get() != 0 && second.get() | third.get() == 0;
+        let (place, offset) = match is_alone && !self.visible.shows(memory.get(first.get())) {
+            true => (first, first.get()),
+            false => self.choose_twin(current, family)?,
+        };
 
+        let twin: &Block = memory.get(offset);
+        let (from, to, mut synced) = (current.data(), twin.data(), twin.synced.get());
+        let copy = |at: u64, len: u64| memory.copy(from + at, to + at, len as usize);
+        let entry = |write: u64| log[write as usize & (log.len() - 1)].get();
+        if current.has_outrun(twin, writes) {
+            copy(0, current.filled());
+            crash::reach(Point::TwinCopied);
+        } else {
+            if writes.wrapping_sub(synced) > 1 {
+                (synced..writes).for_each(|write| memory.prefetch(to + (entry(write) >> 32)));
+            }
+            while synced != writes {
+                copy(entry(synced) >> 32, u64::from(entry(synced) as u32));
+                synced = synced.wrapping_add(1);
+            }
+            crash::reach(Point::TwinReplayed);
+            if twin.filled() < current.filled() {
+                copy(twin.filled(), current.filled() - twin.filled());
+            }
+        }
+        if twin.sizes.get() != current.sizes.get() {
+            self.journal.set(&twin.sizes, current.sizes.get());
+        }
+        self.journal.set(place, slot.get());
+        // These need no undoing: nobody saw the twin, and the others mean nothing while a block
+        // is current.
+        twin.object.born.set(self.tick);
+        current.synced.set(writes);
+        current.object.died.set(self.tick);
+        slot.set(offset);
+        Ok(BlockEditor {
+            memory,
+            data: to,
+            filled: current.filled() as usize,
+            log: Some((&family.writes, log)),
+        })
+    }
+
+    /// The freshest twin that nobody can see, or else a new one, and its place in the family.
+    #[inline(never)]
+    fn choose_twin(&mut self, current: &Block, family: &'a Family) -> Result<(&'a Word, Offset)> {
+        let (memory, writes) = (self.memory, family.writes.get());
         let twin_at = |place: &Word| (place.get() != 0).then(|| memory.get::<Block>(place.get()));
         let mut best: Option<(&Word, &Block)> = None;
         for place in &family.twins {
@@ -260,53 +313,25 @@ impl<'a> Space<'a> {
             if rival.1.synced.get() > twin.synced.get() {
                 (best, older) = (Some(rival), (place, twin));
             }
-            if is_stale(older.1) {
+            if current.has_outrun(older.1, writes) {
                 self.evict_twin(older.0);
             }
         }
-
-        let (place, offset) = match best {
-            Some((place, _)) => (place, place.get()),
-            None => {
-                let death = |place: &&Word| twin_at(place).map(|twin| twin.object.died.get());
-                let place = family
-                    .twins
-                    .iter()
-                    .min_by_key(death)
-                    .unwrap_or(&family.twins[0]);
-                self.evict_twin(place);
-                (place, self.new_block(current.capacity())?)
-            }
-        };
-        let twin: &Block = memory.get(offset);
-        let (from, to) = (current.data(), twin.data());
-        let copy = |at: u64, len: u64| memory.copy(from + at, to + at, len as usize);
-        if best.is_none() || is_stale(twin) {
-            copy(0, current.filled());
-            crash::reach(Point::TwinCopied);
-        } else {
-            let missed = (twin.synced.get()..writes)
-                .map(|write| log[write as usize & (log.len() - 1)].get());
-            missed
-                .clone()
-                .skip(1)
-                .for_each(|entry| memory.prefetch(to + (entry >> 32)));
-            missed.for_each(|entry| copy(entry >> 32, u64::from(entry as u32)));
-            crash::reach(Point::TwinReplayed);
-            if twin.filled() < current.filled() {
-                copy(twin.filled(), current.filled() - twin.filled());
-            }
+        if let Some((place, _)) = best {
+            return Ok((place, place.get()));
         }
+        let death = |place: &&Word| twin_at(place).map(|twin| twin.object.died.get());
+        let place = family
+            .twins
+            .iter()
+            .min_by_key(death)
+            .unwrap_or(&family.twins[0]);
+        self.evict_twin(place);
+        let offset = self.new_block(current.capacity())?;
+        let twin: &Block = memory.get(offset);
         twin.family.set(current.family.get());
-        // The commit may go on to raise the mark, and it does not journal that for its own blocks.
-        self.journal.set(&twin.sizes, current.sizes.get());
-        twin.object.born.set(self.tick);
-        self.journal.set(place, slot.get());
-        // These mean nothing while a block is current, nor does the birth of a twin that nobody sees.
-        current.synced.set(writes);
-        current.object.died.set(self.tick);
-        slot.set(offset);
-        Ok(twin)
+        twin.synced.set(writes.wrapping_sub(current.log_entries()));
+        Ok((place, offset))
     }
 
     #[cold]
