@@ -131,7 +131,7 @@ impl Rows {
             false => self.pieces.partition_point(|piece| piece.end <= index),
         };
         let cells = match &self.pieces[at].origin {
-            Origin::Packed(offset) => AnyRow::Packed(self.packed_at(*offset)),
+            Origin::Packed(offset) => AnyRow::Packed(contain(|| Ok(self.packed_at(*offset)))?),
             Origin::Stored(pin, first) => contain(|| {
                 let position = first + (index - self.start_of(at)) as u64;
                 let known = near.filter(|(piece, placed)| *piece == at && position < placed.end());

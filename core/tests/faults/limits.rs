@@ -174,7 +174,13 @@ fn pins_have_a_limit() {
         let pin = || table.upsert_row((1, 1)).and_then(|_| table.snapshot());
         let _held: Vec<_> = (0..PINS / 32).map(|_| pin().unwrap()).collect();
         // Each child has the same pins again.
-        let mut children: Vec<_> = (1..32).map(|_| fork(Line::hear)).collect();
+        let settled = |_| {
+            let child = fork(Line::linger);
+            child.line.hear();
+            child
+        };
+        let mut children: Vec<_> = (0..30).map(settled).collect();
+        let _rest: Vec<_> = (0..PINS / 32).map(|_| pin().unwrap()).collect();
         assert_refused(pin(), "OutOfSpace", &format!("{PINS} versions are pinned"));
         children.pop();
         table.snapshot().unwrap();
@@ -237,11 +243,8 @@ fn is_skipped() -> bool {
     if !is_long() {
         // Not `eprintln`, which the harness hides.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(
-            std::io::stderr(),
-            "skipped {test}: it needs TICKTABLE_LONG=1"
-        )
-        .unwrap();
+        let note = format!("skipped {test}: it needs TICKTABLE_LONG=1\n");
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
     }
     !is_long()
 }

@@ -224,7 +224,7 @@ pub fn unshare(flags: i32) {
 pub fn mount_private_tmpfs(path: &Path) {
     unshare(libc::CLONE_NEWNS);
     let path = CString::new(path.as_os_str().as_bytes()).unwrap();
-    let (none, tmpfs) = (std::ptr::null(), c"tmpfs".as_ptr());
+    let (none, tmpfs) = (c"".as_ptr(), c"tmpfs".as_ptr());
     let (private, options) = (libc::MS_REC | libc::MS_PRIVATE, c"size=64m,mode=700");
     // SAFETY: The strings outlive the calls.
     unsafe {
