@@ -4,7 +4,6 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_ipc::reader::StreamReader;
-use arrow_schema::DataType;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
