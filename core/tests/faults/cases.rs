@@ -130,6 +130,9 @@ fn with_keys(kind: Kind) -> Vec<Case> {
     let case = |name, goal, change| case(kind, name, goal, change);
     vec![
         deletes(kind),
+        case("one row changes", Point::Published, |round| {
+            Put(rows([12], round))
+        }),
         Case {
             setup: vec![Put(rows(0..23, 0)), retext(7), retext(8)],
             ..case("twins", Point::Published, retext)
