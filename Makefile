@@ -4,6 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .NOTPARALLEL:
 .PHONY: help demo test test-long torture lint format bench bench-core dev release typescript
+.PHONY: long-model long-faults long-loom long-processes
 
 CARGO_TARGET_DIR ?= target
 BIN := .venv/bin
@@ -17,7 +18,7 @@ RELEASE_PACKAGES := -p ticktable-python -p ticktable-node -p ticktable-examples 
 help:
 	@echo 'make demo [FEED=file] [RATE=n]        an order book through Rust, Python and Node'
 	@echo 'make test                             the lints and tests of all three languages'
-	@echo 'make test-long                        the same, with the long tests at full size'
+	@echo 'make test-long                        the long tests at full size'
 	@echo 'make torture [SEED=n] [KILLS=n]       writers and readers under 10,000 kills'
 	@echo 'make lint, make format                the lints alone; the formatters'
 	@echo 'make bench [ONLY=7,8] [RUNS=n] [QUICK=1]  benchmarks beside the peers'
@@ -39,8 +40,21 @@ test: lint dev
 	@cd $(LOGS) && grep -E '^test result|^SKIPPED| passed.* in |^(#|ℹ) (pass|fail|skipped) |agree at' \
 		cargo pytest node demo
 
-test-long:
-	TICKTABLE_LONG=1 $(MAKE) test
+test-long: long-model long-faults long-loom long-processes
+
+long-%: export TICKTABLE_LONG = 1
+
+long-model:
+	cargo test --locked --release -p ticktable --lib --test api
+
+long-faults:
+	cargo test --locked --release -p ticktable --test faults
+
+long-loom:
+	cargo test --locked -p ticktable-loom -- --include-ignored
+
+long-processes: .venv/tools-installed dev
+	$(BIN)/pytest -q tests
 
 torture: release
 	@$(BIN)/python tests/torture/run.py --worker $(CARGO_TARGET_DIR)/release/torture-worker \

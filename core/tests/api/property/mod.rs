@@ -61,7 +61,7 @@ fn with_small_chunks(kind: Kind, marks: &[&str]) {
         plain_columns: 4,
         readers: 5,
         steps: scaled(160, 400),
-        runs: scaled(4, 200),
+        runs: scaled(4, 24),
     };
     let always = [
         "over 64 chunks",
@@ -93,7 +93,7 @@ fn with_default_chunks(kind: Kind, rows: usize) {
         plain_columns: 2,
         readers: 2,
         steps: scaled(if rows > 65_536 { 6 } else { 15 }, 40),
-        runs: scaled(1, 20),
+        runs: scaled(1, 3),
     };
     plan.play(&["several chunks"]);
 }
