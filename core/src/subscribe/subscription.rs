@@ -311,11 +311,11 @@ impl Subscription {
         self.update.header = header;
         self.update.has_positions =
             has_viewport || self.projection.definition.kind != TableKind::Keyed;
-        self.pairing
-            .fill(&mut self.update, &mut self.merge, &self.projection);
         if !self.merge.keys.is_identity() {
             self.add_shifts(pin.as_deref());
         }
+        self.pairing
+            .fill(&mut self.update, &mut self.merge, &self.projection);
         self.merge.clear();
         Ok(!self.update.is_empty() || !has_viewport && self.column_ids.is_none())
     }
@@ -359,6 +359,10 @@ impl Subscription {
         self.update.shifts.extend(
             shifts.filter(|it| it.first + it.by <= *seen.end() && it.last + it.by >= *seen.start()),
         );
+        if self.update.shifts.is_empty() {
+            // To a subscriber that is told of no shift, a key that goes and comes is one row.
+            self.merge.keys.clear();
+        }
     }
 
     #[inline(never)]
