@@ -1,0 +1,40 @@
+//! Standard output and standard error. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Error, Result};
+use serde::Serialize;
+
+use crate::text::printable;
+
+pub fn print(text: &str) -> Result<()> {
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Writes one line to standard error.
+pub fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(message));
+}
+
+pub fn complain(error: &Error) {
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        // Some errors print their cause themselves.
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    note(&format!("error: {message}"));
+}
+
+/// Whether whoever read the output has gone, as `head` does. That is no failure.
+pub fn is_closed_pipe(error: &Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
