@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use crate::catalog::check_name_length;
+use crate::catalog::definition::Definition;
 use crate::catalog::policy::Policy;
 use crate::commit::create::initialise;
 use crate::crash::{self, Point};
@@ -89,49 +90,54 @@ impl Store {
         spec: TableSpec,
         fill: impl FnOnce(&mut Transaction) -> Result<(), E>,
     ) -> Result<Table, E> {
-        let (definition, policy) = self.call(name, |_| {
-            let definition = spec.definition()?;
-            let policy = Policy::default().with(&spec.settings, &definition)?;
-            Ok((definition, policy))
-        })?;
+        let described = self.call(name, |_| describe(&spec))?;
         if let Some(existing) = self.call(name, |path| self.existing(name, path, &spec))? {
             return Ok(existing);
         }
-        let open = self.call(name, |path| {
-            let file = files::create_unnamed(&self.path)
-                .and_then(|file| access::inherit(&file, &self.path).map(|()| file));
-            let file = file.map_err(|error| {
-                Error::io(format!("cannot make a file in {:?}", self.path), error)
-            })?;
-            let open = OpenTable::new(name, path.into(), file, TableFile::format)?;
-            initialise(&open.file, &definition, &policy)?;
-            Ok(open)
-        })?;
-        let table = Table::new(open.clone());
+        let table = self.call(name, |path| self.format(name, path, described))?;
         let mut transaction = table.transaction()?;
         fill(&mut transaction)?;
         transaction.commit_as_first_rows()?;
         crash::reach(Point::Filled);
         drop(transaction);
         Ok(self.call(name, |path| {
-            loop {
-                match files::link(&open.file.file, path) {
-                    Ok(()) => {
-                        crash::reach(Point::Linked);
-                        return under_its_name(table, open);
-                    }
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                    Err(error) => return Err(Error::io("cannot name its file", error)),
-                }
-                if let Some(existing) = self.existing(name, path, &spec)? {
-                    return Ok(existing);
-                }
-                // Whoever dropped the table of that name has yet to remove it, or died first.
-                if let Some(file) = open_file(path)?.filter(TableFile::says_dropped) {
-                    remove(&file, path)?;
-                }
-            }
+            link(table, path, || self.existing(name, path, &spec))
         })?)
+    }
+
+    /// Creates a table that nobody else can open, and that goes with its last handle unless it is
+    /// given to [`publish`](Self::publish). Whether `name` is free is not asked until then.
+    pub fn create_unnamed(&self, name: &str, spec: TableSpec) -> Result<Table> {
+        self.call(name, |path| self.format(name, path, describe(&spec)?))
+    }
+
+    /// Lets others open a table that [`create_unnamed`](Self::create_unnamed) made in this store.
+    pub fn publish(&self, table: Table) -> Result<Table> {
+        let name = table.name().to_owned();
+        self.call(&name, |path| {
+            if path != table.path() {
+                return Err(invalid!("it was not created in {:?}", self.path));
+            }
+            table.open().file.require_live()?;
+            link(table, path, || match find(&name, path)? {
+                Some(_) => Err(self.already_exists()),
+                None => Ok(None),
+            })
+        })
+    }
+
+    fn format(
+        &self,
+        name: &str,
+        path: &Path,
+        (definition, policy): (Definition, Policy),
+    ) -> Result<Table> {
+        let file = files::create_unnamed(&self.path)
+            .and_then(|file| access::inherit(&file, &self.path).map(|()| file))
+            .map_err(|error| Error::io(format!("cannot make a file in {:?}", self.path), error))?;
+        let open = OpenTable::new(name, path.into(), file, TableFile::format)?;
+        initialise(&open.file, &definition, &policy)?;
+        Ok(Table::new(open))
     }
 
     /// The table that has the name already, if `spec` accepts it.
@@ -140,10 +146,7 @@ impl Store {
             return Ok(None);
         };
         if !spec.exist_ok {
-            return Err(Error::AlreadyExists(format!(
-                "it already exists in {:?}",
-                self.path
-            )));
+            return Err(self.already_exists());
         }
         match spec.difference(&*table.open().definition()?) {
             Some(difference) => Err(Error::AlreadyExists(format!(
@@ -215,6 +218,10 @@ impl Store {
         })
     }
 
+    fn already_exists(&self) -> Error {
+        Error::AlreadyExists(format!("it already exists in {:?}", self.path))
+    }
+
     fn not_found(&self) -> Error {
         Error::NotFound(format!("there is no such table in {:?}", self.path))
     }
@@ -243,6 +250,33 @@ fn check_name(name: &str) -> Result<()> {
     Err(invalid!(
         "the name of a table cannot {cause}, as {name:?} does"
     ))
+}
+
+fn describe(spec: &TableSpec) -> Result<(Definition, Policy)> {
+    let definition = spec.definition()?;
+    let policy = Policy::default().with(&spec.settings, &definition)?;
+    Ok((definition, policy))
+}
+
+/// Gives a new table its name. If that is taken, `existing` says what becomes of the call.
+fn link(table: Table, path: &Path, existing: impl Fn() -> Result<Option<Table>>) -> Result<Table> {
+    loop {
+        match files::link(&table.open().file.file, path) {
+            Ok(()) => {
+                crash::reach(Point::Linked);
+                return under_its_name(table);
+            }
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(Error::io("cannot name its file", error)),
+        }
+        if let Some(existing) = existing()? {
+            return Ok(existing);
+        }
+        // Whoever dropped the table of that name has yet to remove it, or died first.
+        if let Some(file) = open_file(path)?.filter(TableFile::says_dropped) {
+            remove(&file, path)?;
+        }
+    }
 }
 
 fn remove(file: &File, path: &Path) -> Result<()> {
@@ -274,7 +308,8 @@ fn find(name: &str, path: &Path) -> Result<Option<Table>> {
 
 /// Maps a new table again through its path. A file that was opened with no name would otherwise
 /// show as deleted in `lsof` and `/proc`.
-fn under_its_name(table: Table, unnamed: Arc<OpenTable>) -> Result<Table> {
+fn under_its_name(table: Table) -> Result<Table> {
+    let unnamed = table.open().clone();
     let identity = |file: &File| file.metadata().ok().map(|it| files::identity(&it));
     let named = files::open(&unnamed.path).ok();
     let Some(file) = named.filter(|file| identity(file) == identity(&unnamed.file.file)) else {

@@ -11,6 +11,8 @@ use arrow_schema::{DataType, SchemaRef};
 
 use crate::catalog::check_name_length;
 use crate::catalog::definition::{Alteration, Definition};
+use crate::commit::draft::Draft;
+use crate::commit::plan::Plan;
 use crate::commit::row_writer::RowWriter;
 use crate::commit::staged::{Operation, Staged, WriteKind};
 use crate::commit::writer::Outcome;
@@ -334,21 +336,13 @@ impl Transaction {
         timeout: Option<Duration>,
     ) -> Result<Option<Version>> {
         let version = self.table.commit(timeout, |draft, plan| {
-            if draft.has_seen(&self.staged) {
-                return Ok(Outcome::Skipped);
-            }
-            if let Some(required) = self
-                .if_version
-                .filter(|&required| required != draft.version())
-            {
-                return Err(Error::Conflict(format!(
-                    "it is at version {}, not {required}",
-                    draft.version()
-                )));
-            }
-            draft
-                .apply(&mut self.staged, &self.first, plan)
-                .map(|()| outcome)
+            let applied = apply(
+                draft,
+                plan,
+                (&mut self.staged, &self.first),
+                self.if_version,
+            )?;
+            Ok(if applied { outcome } else { Outcome::Skipped })
         })?;
         self.staged.clear();
         (self.altered, self.if_version) = (None, None);
@@ -360,6 +354,62 @@ impl Transaction {
                 .unwrap_or_else(|_| self.first.clone());
         }
         Ok(version)
+    }
+}
+
+/// False if a source has come as far already.
+#[inline]
+fn apply(
+    draft: &mut Draft,
+    plan: &mut Plan,
+    (staged, first): (&mut Staged, &Definition),
+    if_version: Option<Version>,
+) -> Result<bool> {
+    if draft.has_seen(staged) {
+        return Ok(false);
+    }
+    let version = draft.version();
+    if let Some(required) = if_version.filter(|&required| required != version) {
+        return Err(Error::Conflict(format!(
+            "it is at version {version}, not {required}"
+        )));
+    }
+    draft.apply(staged, first, plan).map(|()| true)
+}
+
+impl Table {
+    /// Makes one commit of more rows than private memory should hold. `stage` fills a transaction
+    /// with each of `parts` in turn, and does not commit it.
+    ///
+    /// It runs with the writer lock held, and may be asked to start again from part 0. If the
+    /// change outgrows `ring_bytes`, subscribers get a snapshot. `None` if a
+    /// [`sequence`](Transaction::sequence) skipped the commit.
+    pub fn commit_in_parts<E: From<Error>>(
+        &self,
+        parts: usize,
+        mut stage: impl FnMut(usize, &mut Transaction) -> Result<(), E>,
+    ) -> Result<Option<Version>, E> {
+        let mut refusal = None;
+        let version = self.commit(self.write_timeout(), |draft, plan| {
+            for index in 0..parts {
+                // A commit from within would wait for this one for ever.
+                let mut part = Transaction::new(self.clone().read_only(), draft.definition());
+                refusal = stage(index, &mut part).err();
+                if refusal.is_some()
+                    || !apply(
+                        draft,
+                        plan,
+                        (&mut part.staged, &part.first),
+                        part.if_version,
+                    )?
+                {
+                    return Ok(Outcome::Skipped);
+                }
+                draft.bound_record();
+            }
+            Ok(Outcome::Version)
+        })?;
+        refusal.map_or(Ok(version), Err)
     }
 }
 

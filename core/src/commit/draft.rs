@@ -109,6 +109,19 @@ impl<'a, 'w> Draft<'a, 'w> {
         self.base.version
     }
 
+    /// The columns as they stand.
+    pub fn definition(&self) -> Arc<Definition> {
+        self.definition.clone()
+    }
+
+    /// Stops telling row by row once the record is more than the ring would keep.
+    pub fn bound_record(&mut self) {
+        if self.buffers.record.len() as u64 > self.policy.ring_budget() {
+            self.buffers.record.truncate(record::HEADER_BYTES);
+            (self.telling, self.told_rows) = (Telling::Reset, None);
+        }
+    }
+
     /// The rows as they stand. It goes stale with the next change.
     #[inline(always)]
     pub(super) fn reader<'d>(&self, definition: &'d Definition) -> Reader<'d>

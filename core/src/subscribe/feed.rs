@@ -181,6 +181,7 @@ impl Feed {
                     let Some(pin) = self.pin_held(tick, held, root)? else {
                         return Ok(Read::Lapped);
                     };
+                    merge.pins += 1;
                     let run = Run {
                         position,
                         len,

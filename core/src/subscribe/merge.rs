@@ -24,6 +24,8 @@ pub(super) struct Merge {
     expired: HashSet<Vec<u8>>,
     /// How long `bytes` was when it last held only rows that matter.
     compacted_len: usize,
+    /// The runs so far that were left in the table, each under a pin.
+    pub pins: usize,
 }
 
 impl Merge {
@@ -36,7 +38,12 @@ impl Merge {
         if !self.expired.is_empty() {
             self.expired = HashSet::new();
         }
-        self.compacted_len = 0;
+        (self.compacted_len, self.pins) = (0, 0);
+    }
+
+    /// About what it holds. Pins are scarce, so each counts for much.
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.len() + (self.pins << 20)
     }
 
     #[inline]

@@ -18,6 +18,7 @@ use crate::id::TableId;
 use crate::os::mapping::WordExt;
 use crate::read::open::OpenTable;
 use crate::read::pin::Pin;
+use crate::read::rows::Rows;
 use crate::read::selection::{self, Bounds, Projection, Window};
 
 use crate::record::Header;
@@ -153,7 +154,29 @@ impl Subscription {
 
     #[inline]
     fn try_advance(&mut self) -> Result<bool> {
-        crate::fault::contain(|| self.advance()).map_err(|error| {
+        self.contained(Self::advance)
+    }
+
+    /// Takes the commits so far out of the ring and merges them into the next update, so that a
+    /// subscriber that is not ready for one is not lapped. Once that holds about `max_bytes`, the
+    /// rest stay in the ring.
+    pub fn absorb(&mut self, max_bytes: usize) -> Result<()> {
+        self.contained(|this| {
+            this.feed.follow_fork()?;
+            let newest = this.feed.open.file.control().head.tick();
+            while this.feed.tick < newest
+                && matches!(this.state, State::Following)
+                && this.merge.held_bytes() < max_bytes
+            {
+                this.read_up_to(this.feed.tick + 1, false)?;
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn contained<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        crate::fault::contain(|| work(self)).map_err(|error| {
             // Whatever was merged may be incomplete, so nothing is built on it.
             if !matches!(error, Error::Dropped(_) | Error::Lagged(_)) {
                 self.fall_behind();
@@ -313,6 +336,15 @@ impl Subscription {
             has_viewport || self.projection.definition.kind != TableKind::Keyed;
         if !self.merge.keys.is_identity() {
             self.add_shifts(pin.as_deref());
+            if let (Some(pin), Shown::Rows(rows), [_, ..]) =
+                (&pin, &self.shown, &*self.update.shifts)
+            {
+                let window = self
+                    .update
+                    .window
+                    .insert(Rows::new(self.projection.clone()));
+                window.push_stored(pin, rows.clone());
+            }
         }
         self.pairing
             .fill(&mut self.update, &mut self.merge, &self.projection);

@@ -36,6 +36,7 @@ pub struct Update {
     pub(super) previous: Part,
     pub(super) modified: Part,
     pub(super) shifts: Vec<Shift>,
+    pub(super) window: Option<Rows>,
     /// For each column.
     pub(super) is_modified: Vec<bool>,
 }
@@ -55,6 +56,7 @@ impl Update {
             previous: part(),
             modified: part(),
             shifts: Vec::new(),
+            window: None,
             is_modified: vec![false; projection.schema().fields().len()],
         }
     }
@@ -75,7 +77,10 @@ impl Update {
                 recycle(&mut part.places);
             }
         }
-        self.shifts.clear();
+        if !self.shifts.is_empty() {
+            self.shifts.clear();
+            self.window = None;
+        }
         self.is_snapshot = false;
     }
 
@@ -132,6 +137,11 @@ impl Update {
     /// The ranges of keys that moved. Apply them in this order.
     pub fn shifts(&self) -> &[Shift] {
         &self.shifts
+    }
+
+    /// If a viewport's update has shifts: all of its rows afterwards, with their new keys.
+    pub fn window(&self) -> Option<&Rows> {
+        self.window.as_ref()
     }
 
     /// The new rows.

@@ -148,3 +148,26 @@ fn opening_and_closing_ten_thousand_times_leaks_nothing() {
         assert_eq!(mappings(&path), []);
     });
 }
+
+#[test]
+fn an_unnamed_table_is_seen_only_once_it_is_published() {
+    let store = TempStore::new();
+    let [table, rival] = [1, 2].map(|size| {
+        let table = store.create_unnamed("orders", keyed_orders()).unwrap();
+        table.upsert_row((1, size)).unwrap();
+        table
+    });
+    assert_error(store.table("orders"), "NotFound", &["orders"]);
+    assert_eq!(std::fs::read_dir(store.path()).unwrap().count(), 0);
+    assert_error(
+        TempStore::new().publish(table.clone()),
+        "InvalidData",
+        &["not created in"],
+    );
+
+    let table = store.publish(table).unwrap();
+    assert_error(store.publish(rival), "AlreadyExists", &["orders"]);
+    let opened = store.table("orders").unwrap();
+    assert_eq!(opened.id(), table.id());
+    assert_eq!(ints(&opened.snapshot().unwrap(), "size"), [1]);
+}

@@ -3,6 +3,7 @@
 //! `TICKTABLE_LONG=1` runs the slow ones at full size.
 
 mod allocation;
+mod bulk;
 mod lifecycle;
 mod memory;
 mod property;

@@ -135,3 +135,37 @@ fn stats_show_each_reader_with_its_pins_and_lag() {
         (&[1][..], &[2][..])
     );
 }
+
+#[test]
+fn absorbing_keeps_a_subscriber_that_is_not_ready_from_being_lapped() {
+    let (_store, table) = TempStore::with(orders().settings(small_ring()));
+    let [mut roomy, mut cramped] = [(); 2].map(|()| table.subscribe().unwrap());
+    next(&mut roomy);
+    next(&mut cramped);
+    for id in 0..5000 {
+        table.append_row((id, 1)).unwrap();
+        roomy.absorb(usize::MAX).unwrap();
+        cramped.absorb(1000).unwrap();
+    }
+    let update = next(&mut roomy);
+    assert!(!update.is_snapshot());
+    assert_eq!(ints(update.added(), "id"), Vec::from_iter(0..5000));
+    assert!(!next(&mut cramped).is_snapshot());
+    assert!(next(&mut cramped).is_snapshot());
+}
+
+#[test]
+fn a_viewport_that_shifts_gives_its_rows_with_their_new_keys() {
+    let (_store, table) = TempStore::with(keyed_orders().order_by(["id"]));
+    table.append(&order_batch(0..5, 1)).unwrap();
+    let options = SubscribeOptions::default().rows(1..4);
+    let mut updates = table.subscribe_with(&options).unwrap();
+    next(&mut updates);
+    table.shift(2, 4, 10).unwrap();
+    assert_eq!(
+        ints(next(&mut updates).window().unwrap(), "id"),
+        [1, 12, 13]
+    );
+    table.upsert_row((1, 2)).unwrap();
+    assert!(next(&mut updates).window().is_none());
+}
