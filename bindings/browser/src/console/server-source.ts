@@ -1,0 +1,63 @@
+import type { Field } from "apache-arrow";
+import type { Client, InputRow, Selection, Subscription, Update } from "../client/index.js";
+import type { Frame, Listener, Source, Watch, Window } from "../view/source.js";
+
+const RETRY_MILLISECONDS = 1000;
+
+const isKey = (field: Field) => field.metadata.has("ticktable:key");
+
+/** A table of the server. */
+export class ServerSource implements Source {
+  constructor(
+    private readonly client: Client,
+    private readonly table: string,
+    readonly canEdit: () => boolean,
+  ) {}
+
+  watch(window: Window, { onFrame, onProblem }: Listener): Watch {
+    let selection = selectionOf(window);
+    let subscription: Subscription;
+    let retry: ReturnType<typeof setTimeout> | undefined;
+    const subscribe = () => {
+      subscription = this.client.subscribe(this.table, {
+        ...selection,
+        onUpdate: (update) => onFrame(frameOf(update)),
+        onDisconnect: ({ message }) => onProblem(`Reconnecting: ${message}.`),
+        // A table that was dropped may be created again.
+        onError: ({ message }) => {
+          onProblem(message);
+          retry = setTimeout(subscribe, RETRY_MILLISECONDS);
+        },
+      });
+    };
+    subscribe();
+    return {
+      move(moved) {
+        selection = selectionOf(moved);
+        subscription.select(selection);
+      },
+      close() {
+        clearTimeout(retry);
+        subscription.close();
+      },
+    };
+  }
+
+  async edit(row: InputRow): Promise<void> {
+    const publication = this.client.publish(this.table);
+    await publication.write(row).finally(() => publication.close());
+  }
+}
+
+function selectionOf({ first, count, columns }: Window): Selection {
+  return {
+    rows: first === "end" ? [-count] : [first, first + count],
+    // With the first column, a table that has lost all the others asked for still has rows.
+    columns: (field, index) => index === 0 || isKey(field) || columns.includes(index),
+  };
+}
+
+function frameOf({ schema: { fields }, version, tableRows, first, rows }: Update): Frame {
+  const key = fields.filter(isKey).map(({ name }) => name);
+  return { fields, key, version, tableRows, first, rows: [...rows] };
+}
