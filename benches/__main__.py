@@ -1,19 +1,22 @@
-"""Measures ticktable beside its peers, and prints the results as a Markdown table."""
+"""Measures ticktable beside its peers, and prints the figures, the ratios and the targets."""
 
 import argparse
 import importlib
-import os
 import pkgutil
-import platform
-import re
 import signal
 import sys
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from . import workloads
-from .process import MeasurementError, measure
-from .report import markdown
-from .workload import Run, Workload
+from . import manual, results, workloads
+from .process import TARGET, MeasurementError, measure
+from .report import Measured, for_terminal
+from .results import Result, Results
+from .workload import Figures, Run, Workload
+
+SAVED = TARGET / "bench"
+"""The latest full-size runs of each workload, one file for each."""
 
 
 def find_workloads() -> dict[str, Workload]:
@@ -23,50 +26,84 @@ def find_workloads() -> dict[str, Workload]:
 
 
 def run_once(workload: Workload, index: int, quick: bool) -> Run:
+    measured = {}
     # Every other run goes backwards, so that a drift in the machine favours nobody.
-    order = list(workload.contenders)[:: -1 if index % 2 else 1]
-    run = {}
-    for name in order:
+    for name in list(workload.contenders)[:: -1 if index % 2 else 1]:
         print(f"workload {workload.name}, run {index + 1}: {name}", file=sys.stderr)
-        run[name] = measure(workload.contenders[name], quick)
+        measured[name] = measure(workload.contenders[name], quick)
+    run = {}
+    for name in workload.contenders:
+        if isinstance(figures := measured[name], Figures):
+            run[name] = figures
+        else:
+            run |= {f"{name}, {key}": part for key, part in figures.items()}
     return run
 
 
-def machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = model[1] if model else platform.machine()
-    return (
-        f"{len(os.sched_getaffinity(0))} cores of {processor}, Python {platform.python_version()}"
-    )
+def run_all(chosen: Sequence[Workload], runs: int, quick: bool) -> tuple[Measured, list[str]]:
+    """Gives what was measured, and what failed."""
+    measured, failures = [], []
+    for workload in chosen:
+        started = time.monotonic()
+        try:
+            done = [run_once(workload, n, quick) for n in range(1 if workload.once else runs)]
+        except MeasurementError as error:
+            failures.append(f"Workload {workload.name} failed: {error}.")
+            continue
+        print(f"workload {workload.name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+        result = Result(results.this_machine(), done)
+        measured.append((workload, result))
+        if not quick:
+            results.save(saved_file(workload), {workload.name: result})
+    return measured, failures
+
+
+def saved_file(workload: Workload) -> Path:
+    return SAVED / f"{workload.name}.jsonl"
+
+
+def saved(chosen: Sequence[Workload]) -> Results:
+    return {name: r for w in chosen for name, r in results.load(saved_file(w)).items()}
+
+
+def parse_options(known: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benches", description=__doc__)
+    parser.add_argument("--only", default="", help=f"some of {','.join(known)}")
+    parser.add_argument("--runs", type=int, default=3)
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--quick", action="store_true", help="small sizes, to see that all works")
+    action.add_argument("--report", action="store_true", help="print the saved runs")
+    action.add_argument("--publish", action="store_true", help="put the saved runs in the manual")
+    options = parser.parse_args()
+    options.only = options.only.replace(",", " ").split() or known
+    if unknown := [name for name in options.only if name not in known]:
+        parser.error(f"no workload {unknown[0]}; choose from {', '.join(known)}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    return options
 
 
 def main() -> None:
     known = find_workloads()
-    parser = argparse.ArgumentParser(prog="python -m benches", description=__doc__)
-    parser.add_argument("--only", default="", help=f"some of {','.join(known)}")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--quick", action="store_true", help="small sizes, to see that all works")
-    options = parser.parse_args()
-    chosen = options.only.replace(",", " ").split() or list(known)
-    if unknown := [name for name in chosen if name not in known]:
-        parser.error(f"no workload {unknown[0]}; choose from {', '.join(known)}")
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
+    options = parse_options(list(known))
+    chosen = [known[name] for name in options.only]
+    if options.report or options.publish:
+        if not (found := saved(chosen)):
+            sys.exit(f"No runs are saved in {SAVED}. Measure some first, without --quick.")
+        if options.publish:
+            manual.publish(list(known.values()), found)
+        else:
+            print(for_terminal([(known[name], result) for name, result in found.items()]))
+        return
 
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    results = []
-    try:
-        for workload in (known[name] for name in chosen):
-            runs = [run_once(workload, index, options.quick) for index in range(options.runs)]
-            results.append((workload, runs))
-    except MeasurementError as error:
-        sys.exit(f"That measurement failed: {error}")
-    finally:
-        if results:
-            print(f"\n{markdown(results)}\n\nMedians of {options.runs} runs on {machine()}.")
+    measured, failures = run_all(chosen, options.runs, options.quick)
+    if measured:
+        print(f"\n{for_terminal(measured)}\n\nMeasured on {results.this_machine()}.")
     if options.quick:
         print("These were quick runs at a twentieth of the stated sizes: the figures mean little.")
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,7 @@ const ROWS: usize = 1_000_000;
 fn scratch_table(spec: TableSpec, rows: usize) -> (TempDir, Table) {
     let directory = tempfile::tempdir_in("/dev/shm").unwrap();
     let store = Store::open(directory.path()).unwrap();
-    (
-        directory,
-        load(&store, "ticks", spec, &first_ticks(rows)).unwrap(),
-    )
+    (directory, load(&store, spec, first_ticks(rows)).unwrap())
 }
 
 /// Changes to random rows of a table that holds `ROWS`.
@@ -35,7 +32,7 @@ fn append(criterion: &mut Criterion) {
     settings.keep_rows = Some(ROWS as u64);
     let (_directory, table) = scratch_table(append_spec().settings(settings), ROWS);
     let row = Tick::new(0, 0).values();
-    let rows = batch(&first_ticks(1 << 16));
+    let rows = batch(&Vec::from_iter(first_ticks(1 << 16)));
 
     let mut group = criterion.benchmark_group("append with retention");
     group.throughput(Throughput::Elements(rows.num_rows() as u64));

@@ -1,23 +1,24 @@
 """The processes of a measurement."""
 
 import contextlib
+import json
 import multiprocessing
 import os
+import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .workload import Contender, Figures, Job
 
 ROOT = Path(__file__).resolve().parent.parent
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 TMPFS = Path("/dev/shm")
 TIME_LIMIT_SECONDS = 600
 SPAWN = multiprocessing.get_context("spawn")
@@ -32,7 +33,7 @@ def check(condition: object, problem: str) -> None:
         raise MeasurementError(problem)
 
 
-def measure(contender: Contender, quick: bool) -> Figures:
+def measure(contender: Contender, quick: bool) -> Figures | Mapping[str, Figures]:
     """Runs a contender in a fresh process group, and leaves no process or file of it behind."""
     directory = Path(tempfile.mkdtemp(prefix="ticktable-bench-", dir=TMPFS))
     receiver, sender = SPAWN.Pipe(duplex=False)
@@ -42,7 +43,7 @@ def measure(contender: Contender, quick: bool) -> Figures:
     try:
         sender.close()
         check(receiver.poll(TIME_LIMIT_SECONDS), f"no result in {TIME_LIMIT_SECONDS} seconds")
-        figures: Figures = receiver.recv()
+        figures: Figures | Mapping[str, Figures] = receiver.recv()
         return figures
     except EOFError:
         raise MeasurementError("its process ended without a result") from None
@@ -72,12 +73,22 @@ def start_partner(partner: Callable[..., None], *arguments: object) -> None:
     receiver.recv()
 
 
-def in_rust(
-    workload: str, contender: str, job: Job, samples: int, rows: int = 0, batch_rows: int = 1
-) -> NDArray[np.uint64]:
-    """The nanoseconds of each sample that the `measure` program takes."""
-    program = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "measure"
-    words = program, workload, contender, job.directory, rows, samples, batch_rows
-    command = [str(word) for word in words]
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    return np.frombuffer(output, dtype=np.uint64)
+def in_rust(workload: str, contender: str, job: Job, *flags: str, **options: int) -> Figures:
+    """Has the `measure` program take a measurement. `src/measure/main.rs` lists the options."""
+    words = [workload, contender, str(job.directory), *flags]
+    for name, value in options.items():
+        words += [f"--{name.replace('_', '-')}", str(value)]
+    print(f"    measure {shlex.join(words)}", file=sys.stderr)
+    output = subprocess.run([TARGET / "release" / "measure", *words], stdout=subprocess.PIPE)
+    check(output.returncode == 0, "the measure program failed")
+    return Figures(**json.loads(output.stdout))
+
+
+def status(name: str) -> int:
+    """A number that the kernel keeps on the calling thread and its process."""
+    lines = Path("/proc/thread-self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+
+
+def private_bytes() -> int:
+    return status("RssAnon") * 1024

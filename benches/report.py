@@ -1,61 +1,93 @@
-"""The table of results, as Markdown."""
+"""The tables of results, as Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import inf, isnan
 from statistics import median
 
-from .workload import Figures, Run, Target, Workload
+from .results import Result
+from .workload import Figures, Target, Workload
 
-HEADER = ["", "p50", "p99", "p99.9", "Rows/s", "Private", "Ratio", "Spread", "Target"]
-TIME_UNITS = [(1e9, " s"), (1e6, " ms"), (1e3, " µs"), (1, " ns")]
-RATE_UNITS = [(1e6, " M"), (1e3, " k"), (1, "")]
-BYTE_UNITS = [(1e6, " MB"), (1e3, " kB"), (1, " B")]
+Units = Sequence[tuple[float, str]]
+Measured = Sequence[tuple[Workload, Result]]
+
+PLAIN: Units = [(1, "")]
+TIMES: Units = [(1e9, " s"), (1e6, " ms"), (1e3, " µs"), (1, " ns")]
+RATES: Units = [(1e9, " G"), (1e6, " M"), (1e3, " k"), (1, "")]
+BYTES: Units = [(1e6, " MB"), (1e3, " kB"), (1, " B")]
 
 
-def number(value: float, units: Sequence[tuple[float, str]] = ((1, ""),)) -> str:
+def number(value: float, units: Units = PLAIN) -> str:
     """Three significant digits, in the largest unit that fits."""
     value = float(f"{value:.3g}")
     size, unit = next((pair for pair in units if value >= pair[0]), units[-1])
-    return f"{value / size:g}{unit}"
+    return f"{value / size:,.10g}{unit}"
 
 
-def spread(values: Sequence[float], units: Sequence[tuple[float, str]] = ((1, ""),)) -> str:
-    return f"{number(min(values), units)} to {number(max(values), units)}"
+def spread(values: Sequence[float], units: Units = PLAIN) -> str:
+    low, high = number(min(values), units), number(max(values), units)
+    return "" if low == high else f"{low} to {high}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: bool) -> str:
+    """Leaves out the columns that are empty."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    widths = [max(3, *map(len, column)) if aligned else 0 for column in columns]
+    head, *body = zip(*columns, strict=True)
+    lines = [head, ["-" * max(width, 3) for width in widths], *body]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def verdict(target: Target, ratios: Sequence[float]) -> tuple[str, str]:
+    """The bound, and in how many runs it held."""
+    if (target.at_least, target.at_most) == (-inf, inf):
+        return "", ""
+    bound = f"≤ {target.at_most:g}" if target.at_most < inf else f"≥ {target.at_least:g}"
+    met = sum(target.at_least <= ratio <= target.at_most for ratio in ratios)
+    count = f"{met} of {len(ratios)}"
+    return bound, f"yes, {count}" if met == len(ratios) else f"**no**, {count}"
+
+
+def target_rows(workload: Workload, result: Result) -> Iterator[list[str]]:
+    for index, target in enumerate(workload.targets):
+        ratios = [target.ratio(run) for run in result.runs]
+        title = "" if index else f"**{workload.name}** {workload.title}"
+        yield [title, target.name, number(median(ratios)), spread(ratios), *verdict(target, ratios)]
+
+
+def targets_table(measured: Measured, aligned: bool = False) -> str:
+    header = "Workload", "Measure", "Median", "Range", "Target", "Met in every run"
+    return table(header, [row for pair in measured for row in target_rows(*pair)], aligned)
 
 
 def contender_row(name: str, runs: Sequence[Figures]) -> list[str]:
-    def middle(figure: str, units: Sequence[tuple[float, str]]) -> str:
-        values = [getattr(figures, figure) for figures in runs]
-        return "" if None in values else number(median(values), units)
+    def values(figure: str) -> list[float]:
+        found = [getattr(figures, figure) for figures in runs]
+        return [value for value in found if value is not None and not isnan(value)]
 
-    times = [middle(figure, TIME_UNITS) for figure in ("p50", "p99", "p999")]
-    others = [middle("rows_per_second", RATE_UNITS), middle("private_bytes", BYTE_UNITS)]
-    return [name, *times, *others, "", spread([figures.p50 for figures in runs], TIME_UNITS), ""]
+    def middle(figure: str, units: Units) -> str:
+        return number(median(values(figure)), units) if values(figure) else ""
 
-
-def target_row(target: Target, runs: Sequence[Run]) -> list[str]:
-    ratios = [target.ratio(run) for run in runs]
-    bound = f"≥ {target.at_least:g}" if target.at_least > 0 else f"≤ {target.at_most:g}"
-    verdict = "met" if target.at_least <= median(ratios) <= target.at_most else "**missed**"
-    blanks = [""] * 5
+    notes = [f"{number(median(run[key] for run in runs))} {key}" for key in runs[0].other]
+    if private := middle("private_bytes", BYTES):
+        notes.append(f"{private} private")
     return [
-        f"*{target.name}*",
-        *blanks,
-        number(median(ratios)),
-        spread(ratios),
-        f"{bound}: {verdict}",
+        name,
+        middle("rows_per_second", RATES),
+        *(middle(figure, TIMES) for figure in ("p50", "p99", "p999")),
+        number(max(values("max")), TIMES) if values("max") else "",
+        spread(values("p50"), TIMES) if values("p50") else "",
+        ", ".join(notes),
     ]
 
 
-def rows(workload: Workload, runs: Sequence[Run]) -> Iterator[list[str]]:
-    yield [f"**{workload.name}: {workload.title}**", *[""] * (len(HEADER) - 1)]
-    for name in workload.contenders:
-        yield contender_row(name, [run[name] for run in runs])
-    for target in workload.targets:
-        yield target_row(target, runs)
+def figures_table(result: Result, aligned: bool = False) -> str:
+    header = "", "Rows/s", "p50", "p99", "p99.9", "Maximum", "Range of p50", ""
+    rows = [contender_row(name, [run[name] for run in result.runs]) for name in result.runs[0]]
+    return table(header, rows, aligned)
 
 
-def markdown(results: Sequence[tuple[Workload, Sequence[Run]]]) -> str:
-    body = [row for workload, runs in results for row in rows(workload, runs)]
-    widths = [max(map(len, column)) for column in zip(HEADER, *body, strict=True)]
-    lines = [HEADER, ["-" * width for width in widths], *body]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+def for_terminal(measured: Measured) -> str:
+    parts = [
+        f"{w.name}: {w.title}\n{figures_table(result, aligned=True)}" for w, result in measured
+    ]
+    return "\n\n".join([*parts, targets_table(measured, aligned=True)])

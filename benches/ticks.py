@@ -1,7 +1,8 @@
 """The row that every workload uses, and the clock that times it."""
 
 import gc
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
 from time import perf_counter_ns
 from typing import Any, TypeVar
 
@@ -35,24 +36,39 @@ def to_batch(ticks: Ticks) -> pa.RecordBatch:
     return pa.record_batch([np.ascontiguousarray(ticks[name]) for name in COLUMNS], schema=SCHEMA)
 
 
+def first_batches(rows: int) -> Iterator[pa.RecordBatch]:
+    for start in range(0, rows, BATCH_ROWS):
+        yield to_batch(make_ticks(np.arange(start, min(start + BATCH_ROWS, rows)), 0))
+
+
 def first_table(rows: int) -> pa.Table:
-    whole = pa.Table.from_batches([to_batch(first_ticks(rows))])
-    return pa.Table.from_batches(whole.to_batches(BATCH_ROWS))
+    return pa.Table.from_batches(first_batches(rows))
+
+
+def to_ticks(rows: pa.Table | pa.RecordBatch) -> Ticks:
+    ticks = np.empty(len(rows), TICK)
+    for name in COLUMNS:
+        ticks[name] = rows[name].to_numpy()
+    return ticks
 
 
 def from_table(table: pa.Table) -> Ticks:
     """The table's rows in order of id."""
-    ticks = np.empty(len(table), TICK)
-    for name in COLUMNS:
-        ticks[name] = table[name].to_numpy()
+    ticks = to_ticks(table)
     return ticks[ticks["id"].argsort(kind="stable")]
 
 
-def time_each(inputs: Iterable[T], step: Callable[[T], object]) -> NDArray[np.int64]:
-    """The nanoseconds that `step` takes on each input, with one reading of the clock for each."""
+def time_each(
+    inputs: Iterable[T], step: Callable[[T], object], seconds: float = inf
+) -> NDArray[np.int64]:
+    """The nanoseconds that `step` takes on each input, until `seconds` have passed. Each sample
+    has one reading of the clock."""
     gc.freeze()  # Otherwise collections would walk the prepared inputs.
     times = [perf_counter_ns()]
+    deadline = times[0] + int(min(seconds, 1e6) * 1e9)
     for item in inputs:
         step(item)
-        times.append(perf_counter_ns())
+        times.append(now := perf_counter_ns())
+        if now > deadline:
+            break
     return np.diff(times)

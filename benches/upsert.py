@@ -1,109 +1,61 @@
-"""Upserts of random rows into 1M, as the workloads for one row and for batches share them."""
+"""Upserts of random rows into 1M, which several workloads share."""
 
-from collections.abc import Callable
+import time
 from functools import partial
 
-import lmdb
 import numpy as np
-from numpy.typing import NDArray
 
-import ticktable as tt
-
+from . import stores
 from .process import check, in_rust
-from .ticks import (
-    COLUMNS,
-    TICK,
-    Ticks,
-    first_table,
-    first_ticks,
-    from_table,
-    make_ticks,
-    time_each,
-    to_batch,
-)
-from .workload import Figures, Job, Target, Workload, ratio
+from .ticks import make_ticks, time_each
+from .workload import Contender, Figures, Job
 
 ROWS = 1_000_000
-# Keys that sort as bytes can go in the unnamed database, which spares each commit a second tree.
-LMDB_TICK = np.dtype([("id", ">i8"), *TICK.descr[1:]])
-KEY_BYTES = TICK["id"].itemsize
-
-Outcome = tuple[NDArray[np.int64], Ticks]
-"""The time of each commit, and the rows that the store ended with."""
+RUST_COMMITS = {1: 1_500_000, 1000: 4500}
+"""The most commits that Rust prepares, for each size of batch."""
+PYTHON_COMMITS_A_ROUND = {1: 5000, 1000: 50}
 
 
-def into_ticktable(job: Job, rows: int, commits: Ticks) -> Outcome:
-    table = tt.create("ticks", first_table(rows), key="id", store=job.directory)
-    if commits.shape[1] == 1:
-        inputs = [dict(zip(COLUMNS, row, strict=True)) for row in commits.ravel().tolist()]
-    else:
-        inputs = [to_batch(commit) for commit in commits]
-    return time_each(inputs, table.upsert), from_table(table.snapshot().to_arrow())
+def from_python(name: str, batch_rows: int, job: Job, **options: bool) -> Figures:
+    """Prepares and times commits in rounds, so that a slow store is bounded by time."""
+    rows, count = job.scaled(ROWS), PYTHON_COMMITS_A_ROUND[batch_rows] * batch_rows
+    store = stores.load(name, job, rows, batch_rows, **options)
+    rng, last_change, rounds = np.random.default_rng(0), np.zeros(rows, np.int64), []
+    ts, deadline = 1, time.monotonic() + 1.5 * job.seconds
+    while ts == 1 or time.monotonic() < deadline:
+        changes = make_ticks(rng.integers(rows, size=count), np.arange(ts, ts + count))
+        inputs = [store.prepare(commit) for commit in changes.reshape(-1, batch_rows)]
+        rounds.append(time_each(inputs, store.upsert, job.seconds / 2))
+        done = changes[: len(rounds[-1]) * batch_rows]
+        np.maximum.at(last_change, done["id"], done["ts"])
+        ts += count
+    expected = make_ticks(np.arange(rows), last_change)
+    check(np.array_equal(store.read_all(), expected), "wrong rows at the end")
+    return Figures.of(np.concatenate(rounds), rows=batch_rows)
 
 
-def lmdb_items(ticks: Ticks) -> list[tuple[bytes, bytes]]:
-    """Packed rows in key order, which a B-tree likes. Of two with one key, the last still wins."""
-    ordered = ticks[ticks["id"].argsort(kind="stable")]
-    packed = ordered.astype(LMDB_TICK).view(f"V{TICK.itemsize}").tolist()
-    return [(row[:KEY_BYTES], row[KEY_BYTES:]) for row in packed]
+def from_rust(name: str, batch_rows: int, job: Job) -> Figures:
+    return in_rust(
+        "upsert",
+        name,
+        job,
+        rows=job.scaled(ROWS),
+        batch_rows=batch_rows,
+        samples=job.scaled(RUST_COMMITS[batch_rows]),
+        time_limit_ms=int(job.seconds * 1000),
+    )
 
 
-def into_lmdb(job: Job, rows: int, commits: Ticks) -> Outcome:
-    flags = {"writemap": True, "sync": False, "metasync": False, "meminit": False}
-    environment = lmdb.open(str(job.directory), map_size=1 << 30, **flags)
-    begin = environment.begin
-    with begin(write=True) as loading:
-        loading.cursor().putmulti(lmdb_items(first_ticks(rows)), append=True)
-
-    def put_one(item: tuple[bytes, bytes]) -> None:
-        transaction = begin(None, None, True)
-        transaction.put(*item)
-        transaction.commit()
-
-    def put_many(items: list[tuple[bytes, bytes]]) -> None:
-        transaction = begin(None, None, True)
-        transaction.cursor().putmulti(items)
-        transaction.commit()
-
-    if commits.shape[1] == 1:
-        samples_ns = time_each([lmdb_items(commit)[0] for commit in commits], put_one)
-    else:
-        samples_ns = time_each([lmdb_items(commit) for commit in commits], put_many)
-    with begin() as reading:
-        stored = b"".join(key + value for key, value in reading.cursor())
-    return samples_ns, np.frombuffer(stored, LMDB_TICK).astype(TICK)
-
-
-def from_python(
-    store: Callable[[Job, int, Ticks], Outcome], batch_rows: int, commits: int, job: Job
-) -> Figures:
-    rows, count = job.scaled(ROWS), job.scaled(commits) * batch_rows
-    changes = make_ticks(np.random.default_rng(0).integers(rows, size=count), np.arange(count) + 1)
-    samples_ns, stored = store(job, rows, changes.reshape(-1, batch_rows))
-    last_change = np.zeros(rows, np.int64)
-    np.maximum.at(last_change, changes["id"], changes["ts"])
-    check(np.array_equal(stored, make_ticks(np.arange(rows), last_change)), "wrong rows at the end")
-    return Figures.of(samples_ns, rows=batch_rows)
-
-
-def from_rust(store: str, batch_rows: int, commits: int, job: Job) -> Figures:
-    samples_ns = in_rust("upsert", store, job, job.scaled(commits), job.scaled(ROWS), batch_rows)
-    return Figures.of(samples_ns, rows=batch_rows)
-
-
-def against_lmdb(name: str, title: str, batch_rows: int, commits: int, factor: int) -> Workload:
-    contenders = {
-        "ticktable, Rust": partial(from_rust, "ticktable", batch_rows, commits),
-        "LMDB, Rust": partial(from_rust, "lmdb", batch_rows, commits),
-        "ticktable, Python": partial(from_python, into_ticktable, batch_rows, commits),
-        "LMDB, Python": partial(from_python, into_lmdb, batch_rows, commits),
+def contenders(batch_rows: int) -> dict[str, Contender]:
+    return {
+        "ticktable, Rust": partial(from_rust, "ticktable", batch_rows),
+        "LMDB, Rust": partial(from_rust, "lmdb", batch_rows),
+        "ticktable, Python": partial(from_python, "ticktable", batch_rows),
+        "LMDB, Python": partial(from_python, "lmdb", batch_rows),
+        "Redis": partial(from_python, "redis", batch_rows),
+        "Perspective": partial(from_python, "perspective", batch_rows),
+        "DuckDB": partial(from_python, "duckdb", batch_rows),
     }
-    targets = [
-        Target(
-            f"rate ÷ LMDB's, {language}",
-            ratio("rows_per_second", f"ticktable, {language}", f"LMDB, {language}"),
-            at_least=factor,
-        )
-        for language in ("Rust", "Python")
-    ]
-    return Workload(name, title, contenders, targets)
+
+
+PYTHON_PEERS = ("LMDB, Python", "Redis", "Perspective", "DuckDB")

@@ -1,13 +1,15 @@
 """What a workload is made of: contenders that are measured, and targets that compare them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf, nan
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 WARM_UP_SHARE = 1 / 3
+QUICK_DIVISOR = 20
 
 
 @dataclass(frozen=True)
@@ -19,52 +21,80 @@ class Job:
     quick: bool
 
     def scaled(self, count: int) -> int:
-        return max(count // 20, 3) if self.quick else count
+        return max(count // QUICK_DIVISOR, 3) if self.quick else count
+
+    @property
+    def seconds(self) -> float:
+        """How long to time a contender whose speed is not known beforehand."""
+        return 0.1 if self.quick else 1.0
 
 
 @dataclass(frozen=True)
 class Figures:
-    """The outcome of one measurement. Times are in nanoseconds."""
+    """The outcome of one measurement. Times are in nanoseconds, and NaN where there are none."""
 
-    p50: float
-    p99: float
-    p999: float
-    mean: float
+    p50: float = nan
+    p99: float = nan
+    p999: float = nan
+    mean: float = nan
     rows_per_second: float | None = None
     private_bytes: float | None = None
+    max: float = nan
+    other: Mapping[str, float] = field(default_factory=dict)
+    """Any further figures, by a name that reads well after the number."""
 
     @classmethod
     def of(
-        cls, samples_ns: ArrayLike, *, rows: int | None = None, private_bytes: int | None = None
+        cls,
+        samples_ns: ArrayLike,
+        *,
+        rows: int | None = None,
+        private_bytes: int | None = None,
+        other: Mapping[str, float] | None = None,
     ) -> "Figures":
         """Sums up the samples after the warm-up. Each sample wrote `rows` rows."""
         samples = np.asarray(samples_ns, dtype=float)
         samples = samples[int(len(samples) * WARM_UP_SHARE) :]
-        p50, p99, p999 = (float(value) for value in np.percentile(samples, [50, 99, 99.9]))
+        ranked = np.percentile(samples, [50, 99, 99.9, 100], method="inverted_cdf")
+        p50, p99, p999, highest = ranked.tolist()
         mean = float(samples.mean())
-        return cls(p50, p99, p999, mean, rows and rows * 1e9 / mean, private_bytes)
+        rate = rows and rows * 1e9 / mean
+        return cls(p50, p99, p999, mean, rate, private_bytes, highest, other or {})
+
+    def __getitem__(self, name: str) -> float:
+        return float(self.other[name] if name in self.other else getattr(self, name))
 
 
-Contender = Callable[[Job], Figures]
+Contender = Callable[[Job], Figures | Mapping[str, Figures]]
+"""One that shares a costly set-up gives several figures, which are named "contender, key"."""
 Run = Mapping[str, Figures]
 """The figures of each contender in one run."""
+Reading = Callable[[Run], float]
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on a ratio between figures of the same run."""
+    """A bound on a ratio between figures of the same run. With no bound, it is only shown."""
 
     name: str
-    ratio: Callable[[Run], float]
-    at_least: float = -np.inf
-    at_most: float = np.inf
+    ratio: Reading
+    at_least: float = -inf
+    at_most: float = inf
 
 
-def ratio(figure: str, of: str, *to: str) -> Callable[[Run], float]:
-    """One contender's figure, divided by the lowest that the others have."""
-    return lambda run: float(
-        getattr(run[of], figure) / min(getattr(run[other], figure) for other in to)
-    )
+def figure(name: str, of: str) -> Reading:
+    return lambda run: run[of][name]
+
+
+def ratio(name: str, of: str, *to: str) -> Reading:
+    """One contender's figure, divided by the best of the others': the highest rate, or else the
+    lowest figure."""
+    best = max if name == "rows_per_second" else min
+    return lambda run: run[of][name] / best(run[other][name] for other in to)
+
+
+def speedup(of: str, *to: str) -> Reading:
+    return ratio("rows_per_second", of, *to)
 
 
 @dataclass(frozen=True)
@@ -73,3 +103,7 @@ class Workload:
     title: str
     contenders: Mapping[str, Contender]
     targets: Sequence[Target]
+    setup: str = ""
+    """Markdown for the manual: what is timed, and how each contender is set up."""
+    once: bool = False
+    """Whether it is so large that it is measured once, however many runs are asked for."""

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use ticktable::arrow_array::cast::AsArray;
+use ticktable::arrow_array::types::{Float64Type, Int64Type};
 use ticktable::arrow_array::{Float64Array, Int64Array, RecordBatch};
 use ticktable::arrow_schema::{DataType, Field, Schema, SchemaRef};
 use ticktable::{Result, Row, Store, Table, TableSpec};
 
-const LOAD_BATCH_ROWS: usize = 1 << 16;
+pub const BATCH_ROWS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
@@ -45,7 +47,7 @@ impl Tick {
     }
 }
 
-fn schema() -> SchemaRef {
+pub fn schema() -> SchemaRef {
     Arc::new(Schema::new(vec![
         Field::new("id", DataType::Int64, false),
         Field::new("ts", DataType::Int64, false),
@@ -75,23 +77,33 @@ pub fn batch(ticks: &[Tick]) -> RecordBatch {
     RecordBatch::try_new(schema(), columns).expect("the columns match the schema")
 }
 
+pub fn ticks_of(batch: &RecordBatch) -> impl Iterator<Item = Tick> {
+    let [ids, times, sizes] = [0, 1, 3].map(|n| batch.column(n).as_primitive::<Int64Type>());
+    let prices = batch.column(2).as_primitive::<Float64Type>();
+    (0..batch.num_rows()).map(|row| Tick {
+        id: ids.value(row),
+        ts: times.value(row),
+        price: prices.value(row),
+        size: sizes.value(row),
+    })
+}
+
 /// The rows that a table starts with: ids from 0, at time 0.
-pub fn first_ticks(rows: usize) -> Vec<Tick> {
-    (0..rows as i64).map(|id| Tick::new(id, 0)).collect()
+pub fn first_ticks(rows: usize) -> impl Iterator<Item = Tick> {
+    (0..rows as i64).map(|id| Tick::new(id, 0))
 }
 
-pub fn load(store: &Store, name: &str, spec: TableSpec, ticks: &[Tick]) -> Result<Table> {
-    let table = store.create(name, spec)?;
-    for part in ticks.chunks(LOAD_BATCH_ROWS) {
-        table.append(&batch(part))?;
+pub fn load(
+    store: &Store,
+    spec: TableSpec,
+    ticks: impl IntoIterator<Item = Tick>,
+) -> Result<Table> {
+    let (table, mut ticks) = (store.create("ticks", spec)?, ticks.into_iter());
+    loop {
+        let part: Vec<_> = ticks.by_ref().take(BATCH_ROWS).collect();
+        if part.is_empty() {
+            return Ok(table);
+        }
+        table.append(&batch(&part))?;
     }
-    Ok(table)
-}
-
-pub fn read_all(table: &Table) -> Result<Vec<Tick>> {
-    table
-        .snapshot()?
-        .iter()
-        .map(|row| Tick::read(&row?))
-        .collect()
 }

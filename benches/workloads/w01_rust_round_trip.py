@@ -2,26 +2,25 @@
 
 from functools import partial
 
-from ..process import in_rust
-from ..workload import Figures, Job, Target, Workload, ratio
+from ..latency import ping_pong
+from ..workload import Target, Workload, ratio
 
-ROUND_TRIPS = 900_000
-
-
-def latency(contender: str, job: Job) -> Figures:
-    return Figures.of(in_rust("round-trip", contender, job, job.scaled(ROUND_TRIPS)) / 2)
-
+ROUND_TRIPS = 600_000
 
 WORKLOAD = Workload(
     "1",
     "Rust, one row to a spinning subscriber",
     {
-        "ticktable": partial(latency, "ticktable"),
-        "iceoryx2": partial(latency, "iceoryx2"),
-        "bare shared memory": partial(latency, "bare"),
+        "ticktable": partial(ping_pong, "ticktable", ROUND_TRIPS),
+        "iceoryx2": partial(ping_pong, "iceoryx2", ROUND_TRIPS),
+        "bare shared memory": partial(ping_pong, "bare", ROUND_TRIPS),
     },
     [
         Target("p50 ÷ iceoryx2's", ratio("p50", "ticktable", "iceoryx2"), at_most=0.5),
         Target("p99 ÷ iceoryx2's", ratio("p99", "ticktable", "iceoryx2"), at_most=1),
     ],
+    setup="""Half a round trip, with each process on a core of its own. ticktable has an append
+    table in each direction, which grows into fresh memory. iceoryx2 publishes loaned samples, with
+    one port at each end and no history. The floor is one cache line each way, in a segment of the
+    `shared_memory` crate.""",
 )

@@ -1,34 +1,21 @@
 """Take 10M rows from another process, as a pyarrow table."""
 
 import itertools
-import re
-import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import flight
 
-import ticktable as tt
-
-from ..process import check, start_partner
-from ..ticks import SCHEMA, TICK, first_table, from_table, make_ticks, time_each, to_batch
+from ..process import check, private_bytes, start_partner
+from ..ticking import ROWS, start_ticking
+from ..ticks import COLUMNS, SCHEMA, TICK, first_table, time_each
 from ..workload import Figures, Job, Run, Target, Workload, ratio
 
-ROWS = 10_000_000
-TICK_SECONDS = 0.001
 
-
-def private_bytes() -> int:
-    match = re.search(r"RssAnon:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert match
-    return int(match[1]) * 1024
-
-
-def sample(take: Callable[[], pa.Table], samples: int, job: Job, ticking: bool = False) -> Figures:
+def sample(take: Callable[[], pa.Table], job: Job, ticking: bool = False) -> Figures:
     """Times taking a table and letting it go. Memory is that of the first, while it is held."""
     pa.table(pa.RecordBatchReader.from_stream(first_table(1)))  # Loads what pyarrow loads lazily.
     before = private_bytes()
@@ -36,38 +23,25 @@ def sample(take: Callable[[], pa.Table], samples: int, job: Job, ticking: bool =
     grown = private_bytes() - before
     first_time = checked_time(first, job)
     del first
-    samples_ns = time_each(range(job.scaled(samples)), lambda _: take())
+    samples_ns = time_each(itertools.count(), lambda _: take(), job.seconds)
     check((checked_time(take(), job) > first_time) == ticking, "the table did not tick as planned")
     return Figures.of(samples_ns, private_bytes=max(grown, 0))
 
 
 def checked_time(table: pa.Table, job: Job) -> int:
     """Checks every row, and gives the time of the newest."""
-    ticks = from_table(table)
-    check(len(ticks) >= job.scaled(ROWS), "rows are missing")
-    check(np.array_equal(ticks, make_ticks(np.arange(len(ticks)), ticks["ts"])), "wrong rows")
-    return int(ticks["ts"].max())
-
-
-def keep_ticking(ready: Callable[[], None], key: str | None, job: Job) -> None:
-    rows = job.scaled(ROWS)
-    table = tt.create("ticks", SCHEMA, key=key, store=job.directory)
-    for batch in first_table(rows).to_batches():
-        table.append(batch)
-    ready()
-    rng = np.random.default_rng(0)
-    for ts in itertools.count(1):
-        if key:
-            table.upsert(to_batch(make_ticks(rng.integers(rows, size=1), ts)))
-        else:
-            table.append(to_batch(make_ticks(np.array([len(table)]), ts)))
-        time.sleep(TICK_SECONDS)
+    seen, newest = np.zeros(len(table), bool), 0
+    for batch in table.to_batches():
+        ids, ts, price, size = (batch[name].to_numpy() for name in COLUMNS)
+        check(np.all(price == (ids + ts) / 4) and np.all(size == ids ^ ts), "wrong rows")
+        seen[ids], newest = True, max(newest, ts.max())
+    check(len(table) >= job.scaled(ROWS) and seen.all(), "rows are missing")
+    return int(newest)
 
 
 def from_ticktable(key: str | None, job: Job) -> Figures:
-    start_partner(keep_ticking, key, job)
-    table = tt.open("ticks", store=job.directory)
-    return sample(lambda: table.snapshot().to_arrow(), 1500, job, ticking=True)
+    table = start_ticking(key, job)
+    return sample(lambda: table.snapshot().to_arrow(), job, ticking=True)
 
 
 def write_file(ready: Callable[[], None], path: str, job: Job) -> None:
@@ -81,7 +55,7 @@ def from_file(job: Job) -> Figures:
     start_partner(write_file, path, job)
     mapping = pa.memory_map(path)
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    return sample(lambda: pa.ipc.open_file(mapping, options=options).read_all(), 1500, job)
+    return sample(lambda: pa.ipc.open_file(mapping, options=options).read_all(), job)
 
 
 class TableServer(flight.FlightServerBase):  # type: ignore[misc]
@@ -102,13 +76,11 @@ def from_flight(job: Job) -> Figures:
     location = f"grpc+unix://{job.directory}/socket"
     start_partner(serve_table, location, job)
     client = flight.connect(location)
-    return sample(lambda: client.do_get(flight.Ticket(b"ticks")).read_all(), 15, job)
+    return sample(lambda: client.do_get(flight.Ticket(b"ticks")).read_all(), job)
 
 
 def private_percent(ours: str, run: Run) -> float:
-    grown = run[ours].private_bytes
-    assert grown is not None
-    return 100 * grown / (ROWS * TICK.itemsize)
+    return 100 * run[ours]["private_bytes"] / (ROWS * TICK.itemsize)
 
 
 def targets(kind: str) -> list[Target]:
@@ -130,4 +102,8 @@ WORKLOAD = Workload(
         "Flight": from_flight,
     },
     targets("append") + targets("keyed"),
+    setup="""A sample takes the table and lets it go, while another process commits a row about
+    every millisecond. The file and pyarrow's Flight server hold batches of 64K rows that do not
+    tick, and the file's mapping stays open. Private memory is the growth in `RssAnon` while the
+    first table is held.""",
 )

@@ -1,62 +1,99 @@
-//! Takes one measurement for the runner: `measure WORKLOAD CONTENDER DIRECTORY ROWS SAMPLES BATCH`.
-//!
-//! It writes the nanoseconds of each sample to standard output, as native 64-bit integers.
+//! Takes one measurement for the runner, and prints its figures as JSON:
+//! `measure WORKLOAD CONTENDER DIRECTORY [OPTIONS]`. The options are the fields of [`Job`].
 
-mod round_trip;
+mod bulk;
+mod disturb;
+mod get;
+mod growth;
+mod latency;
+mod link;
+mod model;
+mod peers;
+mod process;
 mod sorted_insert;
+mod strings;
+mod timing;
 mod upsert;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 pub struct Job {
+    pub workload: String,
     pub contender: String,
     /// An empty directory on tmpfs.
     pub directory: PathBuf,
+    /// The rows that a table starts with, or that it retains.
     pub rows: usize,
-    pub samples: usize,
     /// Rows in each commit.
     pub batch_rows: usize,
+    pub samples: usize,
+    /// Ends a measurement in one process early, for the sake of slow contenders.
+    pub time_limit: Duration,
+    /// The time from one paced commit to the next.
+    pub period: Duration,
+    pub subscribers: usize,
+    /// Whether subscribers sleep while they wait, rather than spin.
+    pub sleep: bool,
+    /// Whether this is the second process of the measurement.
+    pub is_partner: bool,
 }
 
-/// Times `step` on each input, with one reading of the clock for each.
-pub fn time_each<T>(
-    inputs: impl ExactSizeIterator<Item = T>,
-    mut step: impl FnMut(T) -> Result<()>,
-) -> Result<Vec<u64>> {
-    let mut samples_ns = vec![u64::MAX; inputs.len()];
-    let mut before = Instant::now();
-    for (sample_ns, input) in samples_ns.iter_mut().zip(inputs) {
-        step(input)?;
-        let after = Instant::now();
-        *sample_ns = (after - before).as_nanos() as u64;
-        before = after;
+impl Job {
+    fn from_arguments() -> Result<Self> {
+        let mut arguments = pico_args::Arguments::from_env();
+        let mut number = |name| arguments.opt_value_from_str::<_, usize>(name);
+        let job = Self {
+            rows: number("--rows")?.unwrap_or(0),
+            batch_rows: number("--batch-rows")?.unwrap_or(1),
+            samples: number("--samples")?.unwrap_or(1000),
+            time_limit: number("--time-limit-ms")?
+                .map_or(Duration::MAX, |ms| Duration::from_millis(ms as u64)),
+            period: Duration::from_micros(number("--period-us")?.unwrap_or(0) as u64),
+            subscribers: number("--subscribers")?.unwrap_or(1),
+            sleep: arguments.contains("--sleep"),
+            is_partner: arguments.contains(process::PARTNER_FLAG),
+            workload: arguments.free_from_str()?,
+            contender: arguments.free_from_str()?,
+            directory: arguments.free_from_str()?,
+        };
+        let unknown = arguments.finish();
+        ensure!(unknown.is_empty(), "unknown arguments {unknown:?}");
+        Ok(job)
     }
-    Ok(samples_ns)
+
+    pub fn no_such_contender<T>(&self) -> Result<T> {
+        bail!("{} has no contender {:?}", self.workload, self.contender)
+    }
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [workload, contender, directory, rows, samples, batch_rows] = &arguments[..] else {
-        bail!("usage: measure WORKLOAD CONTENDER DIRECTORY ROWS SAMPLES BATCH");
-    };
-    let job = Job {
-        contender: contender.clone(),
-        directory: directory.into(),
-        rows: rows.parse()?,
-        samples: samples.parse()?,
-        batch_rows: batch_rows.parse()?,
-    };
-    let samples_ns = match workload.as_str() {
-        "round-trip" => round_trip::ping(&job)?,
-        round_trip::ECHO => return round_trip::echo(&job),
-        "upsert" => upsert::measure(&job)?,
-        "sorted-insert" => sorted_insert::measure(&job)?,
-        _ => bail!("no workload {workload:?}"),
-    };
-    let bytes: Vec<u8> = samples_ns.into_iter().flat_map(u64::to_ne_bytes).collect();
-    Ok(io::stdout().write_all(&bytes)?)
+    let job = Job::from_arguments()?;
+    if job.is_partner {
+        return match job.workload.as_str() {
+            "ping-pong" => latency::echo(&job),
+            "paced" => latency::send_paced(&job),
+            "bulk" => bulk::send(&job),
+            "upsert" => disturb::run(&job),
+            "fan-out" => growth::subscribe(&job),
+            other => bail!("{other} has no partner"),
+        };
+    }
+    let figures = match job.workload.as_str() {
+        "ping-pong" => latency::ping(&job),
+        "paced" => latency::receive_paced(&job),
+        "bulk" => bulk::measure(&job),
+        "upsert" => upsert::measure(&job),
+        "strings" => strings::measure(&job),
+        "get" => get::measure(&job),
+        "append" => growth::append(&job),
+        "pin" => growth::pin(&job),
+        "fan-out" => growth::fan_out(&job),
+        "sorted-insert" => sorted_insert::measure(&job),
+        other => bail!("no workload {other:?}"),
+    }?;
+    println!("{figures}");
+    Ok(())
 }

@@ -1,13 +1,8 @@
-"""Append one row in Python, until a sleeping subscriber has read a value of it."""
+"""Ways to pass a row between two Python processes."""
 
-import contextlib
 import ctypes
-import shutil
 import struct
-import subprocess
-import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import iceoryx2 as iox  # type: ignore[import-untyped]
@@ -15,15 +10,13 @@ import numpy as np
 import pyarrow as pa
 import redis
 import zmq
-from pyarrow import flight
 
 import ticktable as tt
 
-from ..process import check, start_partner
-from ..ticks import COLUMNS, SCHEMA, TICK, time_each
-from ..workload import Contender, Figures, Job, Target, Workload, ratio
+from .servers import start_redis
+from .ticks import COLUMNS, SCHEMA, TICK
+from .workload import Job
 
-ROUND_TRIPS = 30_000
 ROW = struct.Struct("qqdq")
 
 Link = tuple[Callable[[int], object], Callable[[], int]]
@@ -59,7 +52,8 @@ def iceoryx2_link(job: Job, end: int) -> Link:
 
     def channel(n: int) -> tuple[Any, Any]:
         name = iox.ServiceName.new(f"channel-{n}")
-        rows = node.service_builder(name).publish_subscribe(Tick).open_or_create()
+        rows = node.service_builder(name).publish_subscribe(Tick)
+        rows = rows.subscriber_max_buffer_size(256).enable_safe_overflow(False).open_or_create()
         return rows, node.service_builder(name).event().open_or_create()
 
     (rows_out, events_out), (rows_in, events_in) = channel(end), channel(1 - end)
@@ -73,10 +67,9 @@ def iceoryx2_link(job: Job, end: int) -> Link:
         notifier.notify()
 
     def receive() -> int:
-        while True:
+        while (sample := subscriber.receive()) is None:
             listener.blocking_wait()
-            if (sample := subscriber.receive()) is not None:
-                return Tick.from_address(sample.payload_ptr).id  # type: ignore[no-any-return]
+        return Tick.from_address(sample.payload_ptr).id  # type: ignore[no-any-return]
 
     return send, receive
 
@@ -88,13 +81,7 @@ def zeromq_link(job: Job, end: int) -> Link:
 
 
 def redis_link(job: Job, end: int) -> Link:
-    path = job.directory / "socket"
-    if end:
-        check(shutil.which("redis-server"), "redis-server is not installed")
-        options = ["--port", "0", "--unixsocket", str(path), "--save", ""]
-        subprocess.Popen(["redis-server", *options], cwd=job.directory, stdout=subprocess.DEVNULL)
-        while not path.exists():
-            time.sleep(0.01)
+    path = start_redis(job) if end else job.directory / "redis"
     # Bare connections skip the client's pool and its bookkeeping of subscriptions.
     connect: Any = redis.UnixDomainSocketConnection
     outgoing, incoming = (connect(str(path), protocol=2) for _ in range(2))
@@ -118,64 +105,3 @@ def flight_stream(reader: Any, writer: Any) -> Link:
         writer.write_batch(batch)
 
     return send, lambda: reader.read_chunk().data.column(0)[0].as_py()
-
-
-class EchoServer(flight.FlightServerBase):  # type: ignore[misc]
-    def do_exchange(self, context: Any, descriptor: Any, reader: Any, writer: Any) -> None:
-        with contextlib.suppress(StopIteration):
-            echo(flight_stream(reader, writer))
-
-
-def flight_echo(ready: Callable[[], None], location: str) -> None:
-    server = EchoServer(location)
-    ready()
-    server.serve()
-
-
-def flight_latency(job: Job) -> Figures:
-    location = f"grpc+unix://{job.directory}/socket"
-    start_partner(flight_echo, location)
-    client = flight.connect(location)
-    writer, reader = client.do_exchange(flight.FlightDescriptor.for_command("echo"))
-    return ping(flight_stream(reader, writer), job)
-
-
-def echo(link: Link) -> None:
-    send, receive = link
-    while True:
-        send(receive())
-
-
-def ping(link: Link, job: Job) -> Figures:
-    send, receive = link
-
-    def round_trip(id: int) -> None:
-        send(id)
-        check(receive() == id, "another row came back")
-
-    return Figures.of(time_each(range(job.scaled(ROUND_TRIPS)), round_trip) / 2)
-
-
-def echo_over(ready: Callable[[], None], open_link: Callable[[Job, int], Link], job: Job) -> None:
-    link = open_link(job, 1)
-    ready()
-    echo(link)
-
-
-def latency(open_link: Callable[[Job, int], Link], job: Job) -> Figures:
-    start_partner(echo_over, open_link, job)
-    return ping(open_link(job, 0), job)
-
-
-PEERS: dict[str, Contender] = {
-    "iceoryx2": partial(latency, iceoryx2_link),
-    "ZeroMQ": partial(latency, zeromq_link),
-    "Redis": partial(latency, redis_link),
-    "Flight": flight_latency,
-}
-WORKLOAD = Workload(
-    "3",
-    "Python, one row to a sleeping subscriber",
-    {"ticktable": partial(latency, ticktable_link), **PEERS},
-    [Target("p50 ÷ the best peer's", ratio("p50", "ticktable", *PEERS), at_most=0.6)],
-)
