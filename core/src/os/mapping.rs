@@ -12,10 +12,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_buffer::Buffer;
 use arrow_buffer::alloc::Allocation;
-use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
+use memmap2::Advice;
 use once_cell::race::OnceBox;
+use rustix::mm::{MapFlags, ProtFlags};
 use zerocopy::FromBytes;
 
+use super::aligned::AlignedMap;
 use crate::crash;
 use crate::error::{Error, Result, corrupt};
 use crate::fault::raise;
@@ -55,13 +57,13 @@ pub(crate) enum Access {
 }
 
 pub(crate) struct Mapping {
-    first: MmapRaw,
+    first: AlignedMap,
     /// How much of the first segment the file is known to cover.
     first_len: AtomicU64,
     /// How many of those words a small struct can start at.
     small_words: AtomicU64,
     file_len: AtomicU64,
-    later: Box<[OnceBox<MmapRaw>]>,
+    later: Box<[OnceBox<AlignedMap>]>,
     file: Arc<File>,
     access: Access,
 }
@@ -230,7 +232,7 @@ impl Mapping {
     #[inline(always)]
     pub fn offset_of<T: ?Sized>(&self, address: &T) -> Option<u64> {
         let address = std::ptr::from_ref(address).addr();
-        let within = |segment: &MmapRaw| {
+        let within = |segment: &AlignedMap| {
             Some(address.wrapping_sub(segment.as_ptr().addr()) as u64)
                 .filter(|&offset| offset < SEGMENT_BYTES)
         };
@@ -264,17 +266,6 @@ pub(crate) fn share<K: Keeper>(keeper: &Arc<K>, offset: u64, len: usize) -> Buff
     unsafe { Buffer::from_custom_allocation(address, len, keeper.clone()) }
 }
 
-/// A copy-on-write mapping, whose writes reach neither the file nor any other mapping.
-pub(crate) fn map_private(file: &File, range: Range<u64>) -> Result<MmapMut> {
-    let mut options = MmapOptions::new();
-    options
-        .offset(range.start)
-        .len((range.end - range.start) as usize)
-        .no_reserve_swap();
-    // SAFETY: The mapping is only ever handed out as a raw pointer, never as a slice.
-    unsafe { options.map_copy(file) }.map_err(|error| Error::io("cannot map its file", error))
-}
-
 /// Starts loading the cache line that holds `value`.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: *const T) {
@@ -288,16 +279,14 @@ pub(crate) fn prefetch<T>(value: *const T) {
     let _ = value;
 }
 
-fn map_segment(file: &File, index: u64, access: Access) -> Result<MmapRaw> {
-    let mut options = MmapOptions::new();
-    options
-        .offset(index * SEGMENT_BYTES)
-        .len(SEGMENT_BYTES as usize);
-    match access {
-        Access::Read => options.map_raw_read_only(file),
-        Access::Write => options.map_raw(file),
-    }
-    .map_err(|error| Error::io("cannot map its file", error))
+fn map_segment(file: &File, index: u64, access: Access) -> Result<AlignedMap> {
+    let protection = match access {
+        Access::Read => ProtFlags::READ,
+        Access::Write => ProtFlags::READ | ProtFlags::WRITE,
+    };
+    let range = index * SEGMENT_BYTES..(index + 1) * SEGMENT_BYTES;
+    AlignedMap::new(file, range, protection, MapFlags::SHARED)
+        .map_err(|error| Error::io("cannot map its file", error))
 }
 
 #[cold]

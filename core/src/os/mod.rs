@@ -8,6 +8,7 @@
 compile_error!("ticktable needs 64-bit little-endian Linux");
 
 pub(crate) mod access;
+pub(crate) mod aligned;
 pub(crate) mod files;
 pub(crate) mod futex;
 pub(crate) mod mapping;

@@ -37,6 +37,17 @@ impl Signal {
         (&self.word, armed | ONE_SLEEPER)
     }
 
+    /// Like `arm`, for a sleeper that cannot promise to call `pass_on` soon. It has to be the first,
+    /// so that of the two whom a writer wakes, the other one can.
+    pub fn arm_alone(&self) -> Option<u32> {
+        let (_, armed) = self.arm();
+        (armed & MANY_SLEEPERS == 0).then_some(armed)
+    }
+
+    pub fn word(&self) -> &AtomicU32 {
+        &self.word
+    }
+
     pub fn pass_on(&self, futex: &impl Futex) {
         if self.relay.load(Relaxed) != 0 && self.relay.swap(0, Acquire) != 0 {
             futex.wake(&self.word, EVERYONE);

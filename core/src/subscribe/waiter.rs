@@ -55,7 +55,7 @@ impl Waiter {
         Duration::from_nanos(until).checked_sub(self.0.origin.elapsed())
     }
 
-    fn signal(&self) -> &Signal {
+    pub(crate) fn signal(&self) -> &Signal {
         &self.0.table.control().committed
     }
 
