@@ -6,6 +6,7 @@
 import type * as Arrow from "apache-arrow";
 import * as check from "./check.js";
 import { invalid } from "./errors.js";
+import { bytesOf } from "./loan.js";
 import { type ArraySource, native, type Payload, type SchemaSource } from "./native.js";
 
 let loaded: typeof Arrow | undefined;
@@ -75,12 +76,6 @@ export function arrowPayload(data: Arrow.Table | Arrow.RecordBatch): Payload {
     schema: schemaSource(data.schema),
     batches: batches.map((batch) => arraySource(batch.data, 0)),
   };
-}
-
-export function bytesOf(array: ArrayBufferView | undefined): Uint8Array {
-  // An array of a closed snapshot has no length, and its buffer takes no new view.
-  if (!array?.byteLength) return new Uint8Array();
-  return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 }
 
 /** Hands over the buffers as they are: apache-arrow's IPC writer would copy them twice more. */

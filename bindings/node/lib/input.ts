@@ -2,10 +2,11 @@
 
 import { types } from "node:util";
 import type * as Arrow from "apache-arrow";
-import { arrow, arrowPayload, bytesOf, isArrowData, isVector } from "./arrow.js";
+import { arrow, arrowPayload, isArrowData, isVector } from "./arrow.js";
 import { wrong } from "./check.js";
 import { Encoder } from "./encode.js";
 import { invalid } from "./errors.js";
+import { bytesOf } from "./loan.js";
 import { type ColumnInfo, Operation, type Payload, type SchemaSource } from "./native.js";
 
 type Fields = Record<string, unknown>;

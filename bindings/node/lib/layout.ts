@@ -2,14 +2,9 @@
 
 import type * as Arrow from "apache-arrow";
 import { arrow } from "./arrow.js";
+import { type ArrayClass, Loan, type Region } from "./loan.js";
 import { type Id, native, type Part, type RawLayout } from "./native.js";
 import type { NumberArray } from "./types.js";
-
-interface ArrayClass<T> {
-  readonly BYTES_PER_ELEMENT: number;
-  new (length: number): T;
-  new (buffer: ArrayBuffer, byteOffset: number, length: number): T;
-}
 
 export const ARRAY_CLASSES: Record<string, ArrayClass<NumberArray>> = {
   int8: Int8Array,
@@ -25,7 +20,8 @@ export const ARRAY_CLASSES: Record<string, ArrayClass<NumberArray>> = {
 };
 
 interface Span {
-  region: ArrayBuffer;
+  loan: Loan;
+  region: Region;
   offset: number;
   bytes: number;
 }
@@ -51,30 +47,32 @@ function survey(held: Id, part: Part): RawLayout {
 }
 
 export class Layout {
-  readonly #regions: ArrayBuffer[];
+  readonly #loan: Loan;
   readonly #batches: { length: number; columns: Node[] }[] = [];
 
   constructor(held: Id, part: Part, columns: number) {
-    const { regions, bases, ...raw } = survey(held, part);
+    const raw = survey(held, part);
+    const copies = { buffer: raw.copied, base: 0 };
+    const loan = new Loan([copies, ...raw.shared]);
+    const regions = new Map(raw.shared.map((region) => [region.index, region]));
     const words = new Float64Array(raw.words);
     let at = 0;
     const word = () => words[at++] as number;
     const span = (): Span => {
-      const index = word();
-      const region = regions[index] as ArrayBuffer;
-      return { region, offset: word() - (bases[index] as number), bytes: word() };
+      const region = regions.get(word()) ?? copies;
+      return { loan, region, offset: word() - region.base, bytes: word() };
     };
     const node = (): Node => {
       const [length, nullCount, spans, children] = [word(), word(), word(), word()];
       return { length, nullCount, spans: times(spans, span), children: times(children, node) };
     };
     while (at < words.length) this.#batches.push({ length: word(), columns: times(columns, node) });
-    this.#regions = regions;
+    this.#loan = loan;
   }
 
-  /** Empties every array that was handed out, and lets go of the table's memory. */
-  detach(): void {
-    for (const region of this.#regions) native.detach(region);
+  /** Takes back the arrays that were handed out, and lets go of the table's memory. */
+  close(): void {
+    this.#loan.end();
   }
 
   hasNulls(column: number): boolean {
@@ -112,7 +110,7 @@ function times<T>(count: number, make: () => T): T[] {
 function view<T>(Class: ArrayClass<T>, span: Span | undefined, limit = Infinity): T {
   if (span === undefined || span.bytes === 0) return new Class(0);
   const length = Math.min(limit, Math.floor(span.bytes / Class.BYTES_PER_ELEMENT));
-  return new Class(span.region, span.offset, length);
+  return span.loan.view(Class, span.region, span.offset, length);
 }
 
 function childData(type: Arrow.DataType, nodes: Node[]): Arrow.Data[] {

@@ -1,10 +1,14 @@
 // Loads the Rust library, whose exports are documented in `src/`.
 
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ErrorCode, TicktableError } from "./errors.js";
 
 /** The number by which the library knows an object. */
 export type Id = number;
+
+/** The number by which it knows a buffer on a table's memory. */
+export type Serial = number;
 
 export enum Operation {
   Append,
@@ -64,8 +68,8 @@ export interface Selection {
 
 export interface RawLayout {
   words: ArrayBuffer;
-  regions: ArrayBuffer[];
-  bases: number[];
+  copied: ArrayBuffer;
+  shared: { index: number; buffer: ArrayBuffer; serial: Serial; base: number }[];
 }
 
 interface Place {
@@ -77,7 +81,6 @@ interface Place {
 interface Library {
   release(id: Id): void;
   releaseAllAtExit(): void;
-  detach(buffer: ArrayBuffer): void;
   firstType(schema: SchemaSource): string;
 
   create(place: Place, definition: object, data: Payload): Id;
@@ -98,6 +101,7 @@ interface Library {
   tableTags(table: Id): [string, number][];
   tableTag(table: Id, name: string, version?: number): void;
   tableUntag(table: Id, name: string): void;
+  tableSync(table: Id): void;
   tableStats<Stats>(table: Id): Stats;
   tableGet(table: Id, key: Uint8Array, out: Buffer): Buffer | null;
   tableNewer(table: Id, after: number): number | null;
@@ -125,6 +129,10 @@ interface Library {
   rowsSchema(held: Id): SchemaInfo;
   rowsRead(held: Id, part: Part, start: number, end: number, out: Buffer): Buffer | null;
   rowsLayout(held: Id, part: Part, shared: boolean): RawLayout | null;
+  sharePart(of: Serial, offset: number, bytes: number): [ArrayBuffer, Serial];
+  declareBuffers(): void;
+  detach(buffer: ArrayBuffer, serial?: Serial): void;
+  requestsInFlight(): number;
 
   subscribe(table: Id, selection: Selection, pace: object): Id;
   subscriptionPoll(subscription: Id, header: Float64Array): Id | null;
@@ -143,18 +151,20 @@ interface Library {
 type Export = (a: unknown, b: unknown, c: unknown, d: unknown, e: unknown) => unknown;
 
 function load(): Record<string, unknown> {
-  const path = join(__dirname, "ticktable.node");
+  const platform = `${process.platform}-${process.arch}`;
+  const names = [`ticktable-${platform}.node`, "ticktable.node"];
+  const path = names.map((name) => join(__dirname, name)).find(existsSync);
+  const advice =
+    "Installing from the git repository builds one, given 64-bit Linux, Rust, and no " +
+    "--ignore-scripts. In a checkout, run `npm run build`.";
+  if (path === undefined) {
+    throw new TicktableError("Io", `ticktable has no native library for ${platform}. ${advice}`);
+  }
   try {
     return require(path);
   } catch (cause) {
-    const missing = (cause as NodeJS.ErrnoException).code === "MODULE_NOT_FOUND";
-    throw new TicktableError(
-      "Io",
-      `ticktable's native library ${missing ? "is missing" : "cannot be loaded"}: ${path}. ` +
-        "It is built on install, which needs Linux and Rust. Install again without " +
-        "--ignore-scripts, or run `npm run build` in a checkout.",
-      { cause },
-    );
+    const problem = `ticktable cannot load its native library: ${(cause as Error).message}`;
+    throw new TicktableError("Io", `${problem}. ${advice}`, { cause });
   }
 }
 

@@ -40,7 +40,7 @@ export class Held extends Handle {
   }
 
   override close(): void {
-    for (const layout of this.#layouts?.values() ?? []) layout.detach();
+    for (const layout of this.#layouts?.values() ?? []) layout.close();
     this.#layouts = undefined;
     super.close();
   }

@@ -211,6 +211,11 @@ export class Table<R = T.Row> implements Disposable {
     return native.tableStats(this.#handle.id);
   }
 
+  /** Writes a table in a store on a disk to that disk, so that it opens after a reboot. */
+  sync(): void {
+    native.tableSync(this.#handle.id);
+  }
+
   /** The row of a key, or null. */
   get(key: T.Key): R | null {
     const encoder = Encoder.take();

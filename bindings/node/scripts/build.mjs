@@ -6,11 +6,12 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const home = fileURLToPath(new URL("..", import.meta.url));
+const root = fileURLToPath(new URL("../../..", import.meta.url));
+const home = join(root, "bindings", "node");
 
 function run(command, args, output) {
   const stdio = ["ignore", output, "inherit"];
-  const result = spawnSync(command, args, { cwd: home, stdio, maxBuffer: 1 << 28 });
+  const result = spawnSync(command, args, { cwd: root, stdio, maxBuffer: 1 << 28 });
   if (result.error?.code === "ENOENT") {
     console.error(`ticktable: ${command} was not found. Building needs Rust 1.95 or later.`);
   }
@@ -22,8 +23,8 @@ const typescript = dirname(createRequire(import.meta.url).resolve("typescript/pa
 run(process.execPath, [join(typescript, "bin", "tsc"), "-p", home], "inherit");
 
 const profile = process.argv.includes("--debug") ? "dev" : "release";
-const cargo = ["build", "--profile", profile, "--message-format=json-render-diagnostics"];
-const library = run("cargo", cargo, "pipe")
+const cargo = ["build", "--locked", "--package", "ticktable-node", "--profile", profile];
+const library = run("cargo", [...cargo, "--message-format=json-render-diagnostics"], "pipe")
   .trim()
   .split("\n")
   .map((line) => JSON.parse(line))

@@ -13,6 +13,14 @@ pub fn internal(message: impl ToString) -> Failure {
     Failure::new("Internal", message)
 }
 
+/// The outcome of a raw call into Node.
+pub fn check(status: napi::sys::napi_status) -> Result<()> {
+    match napi::Status::from(status) {
+        napi::Status::Ok => Ok(()),
+        refusal => Err(internal(format_args!("Node refused a call: {refusal}"))),
+    }
+}
+
 /// Gives a result of the core the code that JavaScript will see.
 pub trait Coded<T> {
     fn coded(self) -> Result<T>;

@@ -72,7 +72,8 @@ fn closed() -> Failure {
     Failure::new("Closed", "the object is closed")
 }
 
-fn report_weight(env: &Env, bytes: i64) {
+/// Tells V8 that memory outside its heap has grown, or shrunk.
+pub(crate) fn report_weight(env: &Env, bytes: i64) {
     if bytes != 0 {
         // Only a hint to the collector, so a refusal changes nothing.
         let _ = env.adjust_external_memory(bytes);

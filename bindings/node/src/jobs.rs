@@ -1,17 +1,18 @@
-//! Waits that run on threads of our own, so that neither the event loop nor libuv's pool is held.
+//! Waits that hold up neither the event loop nor libuv's pool.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use napi::Status;
 use napi::bindgen_prelude::Function;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use napi::{Env, Status};
 use napi_derive::napi;
 use ticktable::{Version, Waiter};
 
 use crate::error::{Coded, Result, internal};
 use crate::handles::{self, Handle};
 use crate::pool::{self, lock};
+use crate::ring;
 
 /// Tells JavaScript that a job has ended. It does not keep the event loop alive.
 type Notifier = Arc<ThreadsafeFunction<Handle, (), Handle, Status, false, true>>;
@@ -28,7 +29,7 @@ struct State {
 pub(crate) struct Job {
     state: Arc<State>,
     handle: Handle,
-    notifier: Notifier,
+    notifier: Option<Notifier>,
 }
 
 impl Job {
@@ -39,12 +40,22 @@ impl Job {
     pub fn end(self, outcome: Outcome) {
         *lock(&self.state.outcome) = Some(outcome);
     }
+
+    /// Ends the job on the event loop's own thread, where the caller can tell JavaScript sooner.
+    pub fn end_untold(mut self) -> Handle {
+        let handle = self.handle;
+        self.notifier = None;
+        self.end(Ok(None));
+        handle
+    }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
         // Refused only when the event loop has ended, and then nobody waits for the answer.
-        (self.notifier).call(self.handle, ThreadsafeFunctionCallMode::NonBlocking);
+        if let Some(notifier) = &self.notifier {
+            notifier.call(self.handle, ThreadsafeFunctionCallMode::NonBlocking);
+        }
     }
 }
 
@@ -87,7 +98,7 @@ pub(crate) fn start(
     let job = Job {
         state,
         handle,
-        notifier,
+        notifier: Some(notifier),
     };
     launch(job).inspect_err(|_| drop(handles::take::<Ticket>(handle)))?;
     Ok(handle)
@@ -107,7 +118,8 @@ pub(crate) fn spawn(
 }
 
 #[napi(catch_unwind)]
-pub fn job_notifier(on_end: Function<Handle, ()>) -> Result<Handle> {
+pub fn job_notifier(env: &Env, on_end: Function<Handle, ()>) -> Result<Handle> {
+    ring::open(env, &on_end)?;
     let builder = on_end.build_threadsafe_function().weak::<true>();
     let notifier: Notifier = Arc::new(builder.build().map_err(internal)?);
     Ok(handles::insert(notifier))

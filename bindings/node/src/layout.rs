@@ -1,9 +1,10 @@
 //! Where each buffer of some rows lies, so that JavaScript can lay typed arrays over them.
 //!
 //! Buffers are grouped in regions, each of which becomes one `ArrayBuffer`: V8 takes far longer
-//! over many external buffers than over one large one. Region 0 is a copy of all that is not in the
-//! table's file. Each other region maps what the rows use of one segment of the file.
+//! over many external buffers than over a few large ones. Region 0 is a copy of all that is not in
+//! the table's file. Each other region spans the buffers that start in one stretch of the file.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use arrow_buffer::{Buffer, ToByteSlice};
@@ -15,22 +16,34 @@ use ticktable::{Rows, foreign};
 
 use crate::error::{Coded, Result};
 use crate::handles::Handle;
-use crate::mapping;
+use crate::mapping::{self, Serial};
 use crate::rows::{self, Part};
 
-/// No buffer crosses a multiple of this in the file, and no `ArrayBuffer` may be larger.
+/// No buffer crosses a multiple of this in the file, and no mapping may.
 const SEGMENT_BYTES: u64 = 1 << 32;
+/// Well under the 64 MiB of external memory at which V8 starts a collection.
+const STRETCH_BYTES: u64 = 16 << 20;
 /// Enough for any typed array.
 const ALIGNMENT: u64 = 8;
 
 #[napi(object, object_from_js = false)]
 pub struct Layout<'env> {
-    /// As `f64`s, for each batch its length, then each column's array: length, null count, number of buffers,
-    /// number of children; each buffer as region, offset and bytes, validity first; each child.
+    /// As `f64`s, for each batch its length, then each column's array: length, null count, number
+    /// of buffers, number of children; each buffer as region, offset and bytes, validity first;
+    /// each child.
     pub words: Unknown<'env>,
-    pub regions: Vec<Unknown<'env>>,
-    /// What to take from an offset to get a place in its region.
-    pub bases: Vec<f64>,
+    pub copied: Unknown<'env>,
+    pub shared: Vec<Region<'env>>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct Region<'env> {
+    /// Its number in `words`.
+    pub index: u32,
+    pub buffer: Unknown<'env>,
+    pub serial: Serial,
+    /// What to take from an offset to get a place in the buffer.
+    pub base: f64,
 }
 
 struct Survey<'a> {
@@ -38,7 +51,8 @@ struct Survey<'a> {
     shared: bool,
     words: Vec<f64>,
     private: Vec<u8>,
-    spans: Vec<Range<u64>>,
+    /// By the number of their region, which rises with the offset.
+    spans: BTreeMap<u32, Range<u64>>,
 }
 
 impl Survey<'_> {
@@ -76,14 +90,10 @@ impl Survey<'_> {
             return self.note([0, start, buffer.len()]);
         };
         let (start, end) = (offset - offset % ALIGNMENT, offset + buffer.len() as u64);
-        let same_segment = |span: &Range<u64>| span.start / SEGMENT_BYTES == start / SEGMENT_BYTES;
-        let index = self.spans.iter().position(same_segment).unwrap_or_else(|| {
-            self.spans.push(start..end);
-            self.spans.len() - 1
-        });
-        let span = &mut self.spans[index];
+        let index = 1 + (start / STRETCH_BYTES) as u32;
+        let span = self.spans.entry(index).or_insert(start..end);
         *span = span.start.min(start)..span.end.max(end);
-        self.note([1 + index, offset as usize, buffer.len()]);
+        self.note([index as usize, offset as usize, buffer.len()]);
     }
 
     fn note<const N: usize>(&mut self, words: [usize; N]) {
@@ -105,7 +115,7 @@ pub fn rows_layout(
         shared,
         words: Vec::new(),
         private: Vec::new(),
-        spans: Vec::new(),
+        spans: BTreeMap::new(),
     };
     for batch in rows.batches().coded()? {
         survey.note([batch.num_rows()]);
@@ -113,18 +123,39 @@ pub fn rows_layout(
             survey.array(&column.to_data());
         }
     }
-    let mut regions = vec![mapping::copy(env, &survey.private)?];
-    let mut bases = vec![0.0];
-    for span in survey.spans {
-        bases.push(span.start as f64);
-        let Some(region) = mapping::share(env, foreign::map_private(&rows, span).coded()?)? else {
-            return Ok(None);
-        };
-        regions.push(region);
-    }
-    Ok(Some(Layout {
-        words: mapping::copy(env, survey.words.to_byte_slice())?,
-        regions,
-        bases,
+    let words = mapping::copy(env, survey.words.to_byte_slice())?;
+    let copied = mapping::copy(env, &survey.private)?;
+    Ok(share(env, &rows, survey.spans)?.map(|shared| Layout {
+        words,
+        copied,
+        shared,
     }))
+}
+
+/// Maps what the rows use of each segment once, and makes its regions.
+fn share<'env>(
+    env: &'env Env,
+    rows: &Rows,
+    spans: BTreeMap<u32, Range<u64>>,
+) -> Result<Option<Vec<Region<'env>>>> {
+    let spans = Vec::from_iter(spans);
+    let mut regions = Vec::new();
+    for spans in spans.chunk_by(|a, b| a.1.start / SEGMENT_BYTES == b.1.start / SEGMENT_BYTES) {
+        let start = spans[0].1.start;
+        let end = spans.iter().fold(start, |end, (_, span)| end.max(span.end));
+        let mapping = foreign::map_private(rows, start..end).coded()?.into();
+        for (index, span) in spans {
+            let within = (span.start - start) as usize..(span.end - start) as usize;
+            let Some((buffer, serial)) = mapping::share(env, &mapping, within)? else {
+                return Ok(None);
+            };
+            regions.push(Region {
+                index: *index,
+                buffer,
+                serial,
+                base: span.start as f64,
+            });
+        }
+    }
+    Ok(Some(regions))
 }

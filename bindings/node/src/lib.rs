@@ -6,6 +6,7 @@
 
 pub mod arrays;
 mod error;
+pub mod event_loop;
 mod fit;
 pub mod handles;
 pub mod jobs;
@@ -14,6 +15,7 @@ pub mod mapping;
 mod pool;
 mod reply;
 mod request;
+mod ring;
 pub mod rows;
 pub mod schema;
 pub mod store;

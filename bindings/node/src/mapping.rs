@@ -1,48 +1,86 @@
-//! Private mappings of a table's file as `ArrayBuffer`s. All of the crate's `unsafe` is here.
+//! Private mappings of a table's file as `ArrayBuffer`s.
 //!
-//! A mapping lives until its buffer is detached or collected, whichever comes first. The raw calls
-//! are needed because `napi` copies without a word where external buffers are forbidden.
+//! A mapping lives until each buffer on it is detached or collected. The raw calls are needed
+//! because `napi` copies without a word where external buffers are forbidden.
+//!
+//! V8 counts a buffer's length as memory to be won back, and would collect all garbage for each
+//! large snapshot. So a new buffer is taken off that count until `declare_buffers`, by when most
+//! have been detached again.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
+use std::ops::Range;
 use std::panic::catch_unwind;
 use std::ptr;
+use std::rc::Rc;
 
-use napi::{Env, JsValue, Status, Unknown, sys};
+use napi::{Env, JsValue, Unknown, sys};
 use napi_derive::napi;
 use ticktable::foreign::PrivateMapping;
 
-use crate::error::{Failure, Result, internal};
+use crate::error::{Failure, Result, check, internal};
+use crate::handles::report_weight;
+use crate::rows::PIN_WEIGHT_BYTES;
 
-/// An address can be mapped again before the finalizer of its last buffer has run, so each
-/// mapping also has a serial number.
-type Mappings = BTreeMap<usize, (usize, PrivateMapping)>;
+/// Names a shared buffer. An address would not, since finalizers run late and addresses come again.
+pub type Serial = i64;
 
-thread_local! {
-    static LAST_SERIAL: Cell<usize> = const { Cell::new(0) };
-    // Node runs every finalizer when a thread ends, which empties this.
-    static MAPPINGS: ManuallyDrop<RefCell<Mappings>> =
-        const { ManuallyDrop::new(RefCell::new(BTreeMap::new())) };
+struct Shared {
+    mapping: Rc<PrivateMapping>,
+    range: Range<usize>,
 }
 
-/// A buffer over the mapping, or `None` if the runtime forbids external buffers.
-pub(crate) fn share(env: &Env, mapping: PrivateMapping) -> Result<Option<Unknown<'_>>> {
-    let serial = LAST_SERIAL.get() + 1;
-    LAST_SERIAL.set(serial);
-    let (data, len) = (mapping.as_mut_ptr(), mapping.len());
-    let hint = ptr::without_provenance_mut(serial);
+struct Buffers {
+    live: BTreeMap<Serial, Shared>,
+    last: Serial,
+    /// V8 counts the buffers up to this one.
+    declared: Serial,
+}
+
+thread_local! {
+    // Node runs every finalizer when a thread ends, which empties this.
+    static BUFFERS: ManuallyDrop<RefCell<Buffers>> = const {
+        ManuallyDrop::new(RefCell::new(Buffers { live: BTreeMap::new(), last: 0, declared: 0 }))
+    };
+}
+
+fn buffers<R>(work: impl FnOnce(&mut Buffers) -> R) -> R {
+    BUFFERS.with(|buffers| work(&mut buffers.borrow_mut()))
+}
+
+impl Shared {
+    /// What we add to V8's count for this buffer. A declared one counts for its pin too.
+    fn weight(&self, is_declared: bool) -> i64 {
+        match is_declared {
+            true => PIN_WEIGHT_BYTES,
+            false => -(self.range.len() as i64),
+        }
+    }
+}
+
+/// A buffer over part of a mapping, or `None` if the runtime forbids external buffers.
+pub(crate) fn share<'env>(
+    env: &'env Env,
+    mapping: &Rc<PrivateMapping>,
+    range: Range<usize>,
+) -> Result<Option<(Unknown<'env>, Serial)>> {
+    assert!(range.start <= range.end && range.end <= mapping.len());
+    let serial = buffers(|buffers| {
+        buffers.last += 1;
+        buffers.last
+    });
     let mut buffer = ptr::null_mut();
-    // SAFETY: the mapping is writable and `len` bytes long, Rust never reads it, and it is
-    // unmapped only once the buffer is detached or collected.
+    // SAFETY: the range lies in the mapping, which is writable, which Rust never reads, and which
+    // is kept until the buffer is detached or collected.
     let status = unsafe {
         sys::napi_create_external_arraybuffer(
             env.raw(),
-            data.cast(),
-            len,
+            mapping.as_mut_ptr().add(range.start).cast(),
+            range.len(),
             Some(finalize),
-            hint,
+            ptr::without_provenance_mut(serial as usize),
             &mut buffer,
         )
     };
@@ -50,24 +88,48 @@ pub(crate) fn share(env: &Env, mapping: PrivateMapping) -> Result<Option<Unknown
         return Ok(None);
     }
     check(status)?;
-    MAPPINGS.with(|all| all.borrow_mut().insert(data.addr(), (serial, mapping)));
+    let mapping = mapping.clone();
+    let shared = Shared { mapping, range };
+    report_weight(env, shared.weight(false));
+    buffers(|buffers| buffers.live.insert(serial, shared));
     // SAFETY: the call above made `buffer` in this environment and scope.
-    Ok(Some(unsafe {
-        Unknown::from_raw_unchecked(env.raw(), buffer)
-    }))
+    let buffer = unsafe { Unknown::from_raw_unchecked(env.raw(), buffer) };
+    Ok(Some((buffer, serial)))
 }
 
-extern "C" fn finalize(_: sys::napi_env, data: *mut c_void, serial: *mut c_void) {
-    // Nobody is there to hear of a panic, and it must not reach Node.
-    let (address, serial) = (data.addr(), serial.addr());
-    let _ = catch_unwind(|| {
-        MAPPINGS.with(|all| {
-            let mut all = all.borrow_mut();
-            if all.get(&address).is_some_and(|entry| entry.0 == serial) {
-                all.remove(&address);
-            }
-        });
+/// A second buffer over part of a shared one. It keeps the mapping by itself.
+#[napi(catch_unwind)]
+pub fn share_part(env: &Env, of: Serial, offset: i64, len: i64) -> Result<(Unknown<'_>, Serial)> {
+    let found = buffers(|buffers| {
+        let Shared { mapping, range } = buffers.live.get(&of)?;
+        Some((mapping.clone(), range.start + offset as usize))
     });
+    let (mapping, start) = found.ok_or_else(|| internal("the buffer is gone"))?;
+    let part = share(env, &mapping, start..start + len as usize)?;
+    part.ok_or_else(|| internal("Node refused a second buffer"))
+}
+
+/// Lets V8 count the buffers made so far. Until then JavaScript must keep them from being collected.
+#[napi(catch_unwind)]
+pub fn declare_buffers(env: &Env) {
+    let added = buffers(|buffers| {
+        let fresh = buffers.live.range(buffers.declared + 1..);
+        buffers.declared = buffers.last;
+        fresh
+            .map(|(_, shared)| shared.weight(true) - shared.weight(false))
+            .sum()
+    });
+    report_weight(env, added);
+}
+
+fn take(env: &Env, serial: Serial) -> Option<Shared> {
+    let (shared, declared) = buffers(|buffers| (buffers.live.remove(&serial), buffers.declared));
+    shared.inspect(|shared| report_weight(env, -shared.weight(serial <= declared)))
+}
+
+extern "C" fn finalize(env: sys::napi_env, _: *mut c_void, serial: *mut c_void) {
+    // Nobody is there to hear of a panic, and it must not reach Node.
+    let _ = catch_unwind(|| drop(take(&Env::from_raw(env), serial.addr() as Serial)));
 }
 
 /// An ordinary buffer with these bytes.
@@ -92,30 +154,19 @@ pub(crate) fn copy<'env>(env: &'env Env, bytes: &[u8]) -> Result<Unknown<'env>> 
     }
 }
 
-/// Empties a buffer and every array on it, and gives up its mapping at once.
+/// Empties a buffer and every array on it. A shared one gives up its mapping at once.
 #[napi(catch_unwind)]
-pub fn detach(env: &Env, buffer: Unknown) -> Result<()> {
+pub fn detach(env: &Env, buffer: Unknown, serial: Option<Serial>) -> Result<()> {
     let (mut data, mut len) = (ptr::null_mut(), 0);
-    // SAFETY: `buffer` is a live value, and both calls refuse one that is not an `ArrayBuffer`.
-    unsafe {
-        check(sys::napi_get_arraybuffer_info(
-            env.raw(),
-            buffer.raw(),
-            &mut data,
-            &mut len,
-        ))?;
-        if len == 0 {
-            return Ok(());
-        }
-        check(sys::napi_detach_arraybuffer(env.raw(), buffer.raw()))?;
+    // SAFETY: `buffer` is a live value, and the call refuses one that is not an `ArrayBuffer`.
+    check(unsafe { sys::napi_get_arraybuffer_info(env.raw(), buffer.raw(), &mut data, &mut len) })?;
+    // Its memory may have been transferred to another buffer, which still needs the mapping.
+    if len == 0 {
+        return Ok(());
     }
-    MAPPINGS.with(|all| all.borrow_mut().remove(&data.addr()));
-    Ok(())
-}
-
-fn check(status: sys::napi_status) -> Result<()> {
-    match Status::from(status) {
-        Status::Ok => Ok(()),
-        refusal => Err(internal(format_args!("Node refused a buffer: {refusal}"))),
-    }
+    // Before V8 takes the length off its count, which must not go below zero.
+    let shared = serial.and_then(|serial| take(env, serial));
+    // SAFETY: as above.
+    let detached = check(unsafe { sys::napi_detach_arraybuffer(env.raw(), buffer.raw()) });
+    detached.inspect_err(|_| mem::forget(shared))
 }

@@ -10,7 +10,7 @@ use ticktable::{OnLag, SubscribeOptions, Subscription, TableId, Update, Version}
 use crate::error::{Coded, Result, invalid};
 use crate::handles::{self, Handle};
 use crate::rows::{Header, Held, PIN_WEIGHT_BYTES, Part, Selection, Slice, moment, with_update};
-use crate::{jobs, pool, table, watch};
+use crate::{jobs, pool, ring, table};
 
 /// An update of up to this many values is taken to be a private copy, with no pin.
 const SMALL_UPDATE_VALUES: usize = 1024;
@@ -18,8 +18,8 @@ const MAX_UPDATE_WEIGHT_BYTES: i64 = 8 << 20;
 
 struct OpenSubscription {
     subscription: Subscription,
-    /// The table whose thread waits for it. One with an interval waits alone: its sleep cannot be
-    /// cut short, and would hold up the others.
+    /// The table with whose other subscriptions it waits. One with an interval waits alone: its
+    /// sleep cannot be cut short, and would hold up the others.
     watch: Option<TableId>,
 }
 
@@ -131,7 +131,7 @@ pub fn subscription_wait(notifier: Handle, subscription: Handle) -> Result<Handl
         Ok((open.subscription.waiter(), open.watch))
     })?;
     jobs::start(notifier, Some(waiter.clone()), |job| match watch {
-        Some(table) => watch::add(table, waiter, job),
+        Some(table) => ring::add(table, waiter, job),
         None => pool::run(move || {
             waiter.wait(None);
             job.end(Ok(None));

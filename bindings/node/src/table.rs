@@ -215,6 +215,11 @@ pub fn table_untag(table: Handle, name: String) -> Result<()> {
 }
 
 #[napi(catch_unwind)]
+pub fn table_sync(table: Handle) -> Result<()> {
+    with(table, |table| table.sync().coded())
+}
+
+#[napi(catch_unwind)]
 pub fn table_stats(table: Handle) -> Result<StatsInfo> {
     let stats = with(table, |table| table.stats().coded())?;
     let numbers = |counts: &[u64]| counts.iter().map(|&count| count as f64).collect();

@@ -1,5 +1,5 @@
-//! One thread waits for all of the process's subscriptions to a table, so that a commit wakes one
-//! thread however many there are.
+//! Where the event loop cannot sleep on a table itself, one thread waits for all of the process's
+//! subscriptions to it, so that a commit wakes one thread however many there are.
 
 use std::sync::Mutex;
 use std::time::Duration;

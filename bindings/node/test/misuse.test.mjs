@@ -63,13 +63,13 @@ test("compiled code that reads an array notices when it is closed", (t) => {
   assert.equal(found, 10_000_000);
 });
 
-test("overwriting all of an array's buffer harms neither the table nor a write of it", (t) => {
+test("overwriting the offsets of shared strings harms neither the table nor a write of it", (t) => {
   const quotes = s.newQuotes(t);
   const rows = s.range(100, (n) => ({ symbol: `S${1000 + n}`, bid: n, size: BigInt(n) }));
   quotes.append(rows);
   const snapshot = quotes.snapshot();
   const scribbled = snapshot.toArrow();
-  new Uint8Array(snapshot.chunks("bid")[0].buffer).fill(0xfe);
+  scribbled.getChild("symbol").data[0].valueOffsets.fill(-2);
   assert.throws(() => quotes.upsert(scribbled), s.coded("InvalidData"));
   assert.deepEqual([snapshot.toArray(), s.rowsOf(quotes)], [rows, rows]);
 });

@@ -192,5 +192,5 @@ test("a package with no binary says how to get one", (t) => {
   const filter = (path) => !path.endsWith(".node");
   cpSync(join(s.root, "bindings/node/dist"), copy, { recursive: true, filter });
   const load = () => createRequire(import.meta.url)(join(copy, "index.js"));
-  assert.throws(load, { code: "Io", message: /is missing.*--ignore-scripts/ });
+  assert.throws(load, { code: "Io", message: /no native library.*--ignore-scripts/ });
 });

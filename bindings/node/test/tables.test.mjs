@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { join } from "node:path";
 import { test } from "node:test";
 import { inspect } from "node:util";
 import * as arrow from "apache-arrow";
@@ -260,4 +262,22 @@ test("stats name the process that holds a version or lags", (t) => {
     mine.flatMap((reader) => reader.lags),
     [2],
   );
+});
+
+test("a table on a disk opens after a reboot only if it was synced", async (t) => {
+  const store = mkdtempSync(join(s.root, "node_modules", ".store-"));
+  t.after(() => rmSync(store, { recursive: true }));
+  const paths = await s.inProcess(store, (tt) => {
+    const tables = ["synced", "unsynced"].map((name) => tt.create(name, [{ n: 1 }]));
+    tables[0].sync();
+    return tables.map((table) => table.path);
+  });
+  const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim().replaceAll("-", "");
+  for (const path of paths) {
+    const file = readFileSync(path);
+    file.write("some earlier one", file.indexOf(Buffer.from(boot, "hex").reverse()));
+    writeFileSync(path, file);
+  }
+  assert.deepEqual(s.rowsOf(open("synced", { store })), [{ n: 1 }]);
+  assert.throws(() => open("unsynced", { store }), s.coded("Corrupt", /may be torn/));
 });
