@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import manual, results, workloads
 from .process import TARGET, MeasurementError, measure
-from .report import Measured, for_terminal
+from .report import for_terminal
 from .results import Result, Results
 from .workload import Figures, Run, Workload
 
@@ -30,7 +30,9 @@ def run_once(workload: Workload, index: int, quick: bool) -> Run:
     # Every other run goes backwards, so that a drift in the machine favours nobody.
     for name in list(workload.contenders)[:: -1 if index % 2 else 1]:
         print(f"workload {workload.name}, run {index + 1}: {name}", file=sys.stderr)
+        started = time.monotonic()
         measured[name] = measure(workload.contenders[name], quick)
+        print(f"    took {time.monotonic() - started:.1f} s", file=sys.stderr)
     run = {}
     for name in workload.contenders:
         if isinstance(figures := measured[name], Figures):
@@ -40,22 +42,27 @@ def run_once(workload: Workload, index: int, quick: bool) -> Run:
     return run
 
 
-def run_all(chosen: Sequence[Workload], runs: int, quick: bool) -> tuple[Measured, list[str]]:
-    """Gives what was measured, and what failed."""
+def measure_and_print(chosen: Sequence[Workload], runs: int, quick: bool) -> None:
+    """A workload that fails does not stop the others."""
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     measured, failures = [], []
     for workload in chosen:
-        started = time.monotonic()
         try:
             done = [run_once(workload, n, quick) for n in range(1 if workload.once else runs)]
         except MeasurementError as error:
             failures.append(f"Workload {workload.name} failed: {error}.")
             continue
-        print(f"workload {workload.name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
         result = Result(results.this_machine(), done)
         measured.append((workload, result))
         if not quick:
             results.save(saved_file(workload), {workload.name: result})
-    return measured, failures
+    if measured:
+        print(f"\n{for_terminal(measured)}\n\nMeasured on {results.this_machine()}.")
+    if quick:
+        print("These were quick runs at a twentieth of the stated sizes: the figures mean little.")
+    if failures:
+        sys.exit("\n".join(failures))
 
 
 def saved_file(workload: Workload) -> Path:
@@ -87,23 +94,14 @@ def main() -> None:
     known = find_workloads()
     options = parse_options(list(known))
     chosen = [known[name] for name in options.only]
-    if options.report or options.publish:
-        if not (found := saved(chosen)):
-            sys.exit(f"No runs are saved in {SAVED}. Measure some first, without --quick.")
-        if options.publish:
-            manual.publish(list(known.values()), found)
-        else:
-            print(for_terminal([(known[name], result) for name, result in found.items()]))
-        return
-
-    for stop in signal.SIGINT, signal.SIGTERM:
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    measured, failures = run_all(chosen, options.runs, options.quick)
-    if measured:
-        print(f"\n{for_terminal(measured)}\n\nMeasured on {results.this_machine()}.")
-    if options.quick:
-        print("These were quick runs at a twentieth of the stated sizes: the figures mean little.")
-    sys.exit("\n".join(failures) or 0)
+    if options.publish:
+        manual.publish(list(known.values()), saved(chosen))
+    elif not options.report:
+        measure_and_print(chosen, options.runs, options.quick)
+    elif found := saved(chosen):
+        print(for_terminal([(known[name], result) for name, result in found.items()]))
+    else:
+        sys.exit(f"No runs are saved in {SAVED}. Measure some first, without --quick.")
 
 
 if __name__ == "__main__":

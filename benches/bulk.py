@@ -47,7 +47,7 @@ def zeromq_sender(ready: Callable[[], None], address: str) -> None:
     messages = [np.concatenate([c.to_numpy().view("i8") for c in b.columns]) for b in sources()]
     ready()
     for message in itertools.cycle(messages):
-        socket.send(message, copy=False)
+        socket.send(message.data, copy=False)
 
 
 def over_zeromq(job: Job) -> Figures:

@@ -59,7 +59,7 @@ def measure(contender: Contender, quick: bool) -> Figures | Mapping[str, Figures
 
 
 def _lead_group(contender: Contender, job: Job, results: Connection) -> None:
-    os.setsid()
+    os.setpgid(0, 0)
     os.set_inheritable(results.fileno(), False)
     results.send(contender(job))
 

@@ -21,10 +21,14 @@ SCHEMA = pa.schema(
 )
 
 
-def make_ticks(ids: NDArray[np.int64], ts: NDArray[np.int64] | int) -> Ticks:
+def make_columns(ids: NDArray[np.int64], ts: NDArray[np.int64] | int) -> list[NDArray[Any]]:
     """Every value follows from `id` and `ts`, so a reader can check a row from those alone."""
+    return [ids, np.full_like(ids, ts), (ids + ts) * 0.25, ids ^ ts]
+
+
+def make_ticks(ids: NDArray[np.int64], ts: NDArray[np.int64] | int) -> Ticks:
     ticks = np.empty(len(ids), TICK)
-    ticks["id"], ticks["ts"], ticks["price"], ticks["size"] = ids, ts, (ids + ts) / 4, ids ^ ts
+    ticks["id"], ticks["ts"], ticks["price"], ticks["size"] = make_columns(ids, ts)
     return ticks
 
 
@@ -38,7 +42,8 @@ def to_batch(ticks: Ticks) -> pa.RecordBatch:
 
 def first_batches(rows: int) -> Iterator[pa.RecordBatch]:
     for start in range(0, rows, BATCH_ROWS):
-        yield to_batch(make_ticks(np.arange(start, min(start + BATCH_ROWS, rows)), 0))
+        ids = np.arange(start, min(start + BATCH_ROWS, rows))
+        yield pa.record_batch(make_columns(ids, 0), schema=SCHEMA)
 
 
 def first_table(rows: int) -> pa.Table:

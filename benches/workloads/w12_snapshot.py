@@ -11,7 +11,7 @@ from pyarrow import flight
 
 from ..process import check, private_bytes, start_partner
 from ..ticking import ROWS, start_ticking
-from ..ticks import COLUMNS, SCHEMA, TICK, first_table, time_each
+from ..ticks import COLUMNS, SCHEMA, TICK, first_table, make_columns, time_each
 from ..workload import Figures, Job, Run, Target, Workload, ratio
 
 
@@ -32,8 +32,8 @@ def checked_time(table: pa.Table, job: Job) -> int:
     """Checks every row, and gives the time of the newest."""
     seen, newest = np.zeros(len(table), bool), 0
     for batch in table.to_batches():
-        ids, ts, price, size = (batch[name].to_numpy() for name in COLUMNS)
-        check(np.all(price == (ids + ts) / 4) and np.all(size == ids ^ ts), "wrong rows")
+        ids, ts, *_ = columns = [batch[name].to_numpy() for name in COLUMNS]
+        check(all(map(np.array_equal, columns, make_columns(ids, ts))), "wrong rows")
         seen[ids], newest = True, max(newest, ts.max())
     check(len(table) >= job.scaled(ROWS) and seen.all(), "rows are missing")
     return int(newest)

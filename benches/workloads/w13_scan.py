@@ -1,17 +1,19 @@
 """Sum a column of a snapshot of 10M ticking rows, in pyarrow and in polars."""
 
-import itertools
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 import ticktable as tt
 
 from ..process import check
 from ..ticking import ROWS, changed_id, start_ticking
-from ..ticks import BATCH_ROWS, first_table, time_each
+from ..ticks import first_batches, time_each
 from ..workload import Figures, Job, Target, Workload, ratio
 
 KINDS = {"append": None, "keyed": "id"}
@@ -19,6 +21,8 @@ LIBRARIES = "pyarrow", "polars"
 
 Library = tuple[Callable[[Any], Any], Callable[[Any], int]]
 """Makes a frame of rows without a copy; and sums its `size`."""
+Way = Callable[[], tuple[int, int]]
+"""Gives a version and its sum."""
 
 
 def library(name: str) -> Library:
@@ -30,14 +34,18 @@ def library(name: str) -> Library:
     import polars as pl
 
     return (
-        lambda rows: rows.to_polars() if isinstance(rows, tt.Snapshot) else pl.DataFrame(rows),
+        lambda rows: (
+            rows.to_polars()
+            if isinstance(rows, tt.Snapshot)
+            else pl.from_arrow(rows, rechunk=False)
+        ),
         lambda frame: frame["size"].sum(),
     )
 
 
-def expected_sums(key: str | None, rows: int, last_version: int) -> dict[int, int]:
-    """The sum at each version. Loading takes a commit for each batch, and each tick one more."""
-    loaded, total = -(-rows // BATCH_ROWS), rows * (rows - 1) // 2
+def expected_sums(key: str | None, rows: int, loaded: int, last_version: int) -> dict[int, int]:
+    """The sum at each version, from the one at which the table was `loaded`."""
+    total = rows * (rows - 1) // 2
     sums, sizes = {loaded: total}, dict[int, int]()
     for ts in range(1, last_version - loaded + 1):
         id = changed_id(key, rows, ts)
@@ -46,39 +54,48 @@ def expected_sums(key: str | None, rows: int, last_version: int) -> dict[int, in
     return sums
 
 
+def take_turns(ways: Sequence[Way], job: Job) -> tuple[list[Figures], list[tuple[int, int]]]:
+    """Times each way in turn, so that all meet the same machine. Also gives what they returned."""
+    results: list[tuple[int, int]] = []
+    samples_ns = []
+    deadline = time.monotonic() + job.seconds
+    while not results or time.monotonic() < deadline:
+        samples_ns.append(time_each(ways, lambda way: results.append(way())))
+    return [Figures.of(samples) for samples in np.transpose(samples_ns)], results
+
+
 def scan(key: str | None, job: Job) -> dict[str, Figures]:
     table, rows = start_ticking(key, job), job.scaled(ROWS)
-    in_batches = first_table(rows)
-    private = in_batches, in_batches.combine_chunks()
-    results: list[tuple[int, int]] = []
+    in_batches = pa.Table.from_batches(batch.select(["size"]) for batch in first_batches(rows))
+    in_one_piece, loaded = in_batches.combine_chunks(), len(in_batches.to_batches())
 
-    def timed(step: Callable[[], tuple[int, int]]) -> Figures:
-        """Each step gives a version and its sum."""
-        steps = time_each(itertools.count(), lambda _: results.append(step()), job.seconds / 3)
-        return Figures.of(steps)
-
-    def ways(to_frame: Callable[[Any], Any], total: Callable[[Any], int]) -> dict[str, Figures]:
-        def again(version: int, source: Any) -> Figures:
+    def compare(to_frame: Callable[[Any], Any], total: Callable[[Any], int]) -> dict[str, Figures]:
+        def again(version: int, source: Any) -> Way:
             frame = to_frame(source)
-            return timed(lambda: (version, total(frame)))
+            return lambda: (version, total(frame))
 
         def fresh() -> tuple[int, int]:
             snapshot = table.snapshot()
             return snapshot.version, total(to_frame(snapshot))
 
-        copies = [again(len(in_batches.to_batches()), copy) for copy in private]
-        with table.snapshot() as snapshot:
-            held = again(snapshot.version, snapshot)
-        return {"private": min(copies, key=lambda c: c.p50), "again": held, "fresh": timed(fresh)}
+        held = table.snapshot()
+        # The two shared ways are apart, so that neither finds the other's bytes in the cache.
+        ways = (
+            again(loaded, in_batches),
+            again(held.version, held),
+            again(loaded, in_one_piece),
+            fresh,
+        )
+        (batches, same, piece, new), results = take_turns(ways, job)
+        sums = expected_sums(key, rows, loaded, table.version)
+        check(all(sums[version] == found for version, found in results), "a sum is wrong")
+        return {"private": min(batches, piece, key=lambda c: c.p50), "again": same, "fresh": new}
 
-    figures = {
-        f"{name}, {way}": measured
+    return {
+        f"{name}, {way}": figures
         for name in LIBRARIES
-        for way, measured in ways(*library(name)).items()
+        for way, figures in compare(*library(name)).items()
     }
-    sums = expected_sums(key, rows, table.version)
-    check(all(sums[version] == total for version, total in results), "a sum is wrong")
-    return figures
 
 
 WORKLOAD = Workload(

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..process import in_rust
-from ..workload import Figures, Job, Run, Target, Workload
+from ..workload import Figures, Job, Target, Workload, ratio
 
 STORES = {"ticktable": "ticktable", "hash table": "hash-table"}
 SIZES = {"1M": 1_000_000, "100M": 100_000_000}
@@ -13,9 +13,7 @@ def upsert(contender: str, rows: int, job: Job) -> Figures:
     return in_rust("upsert", contender, job, rows=job.scaled(rows), samples=job.scaled(1_500_000))
 
 
-def relative_slowdown(run: Run) -> float:
-    ours, plain = (run[f"{store}, 100M"].mean / run[f"{store}, 1M"].mean for store in STORES)
-    return ours / plain
+ours, plain = (ratio("mean", f"{store}, 100M", f"{store}, 1M") for store in STORES)
 
 
 WORKLOAD = Workload(
@@ -26,7 +24,10 @@ WORKLOAD = Workload(
         for store, contender in STORES.items()
         for size, rows in SIZES.items()
     },
-    [Target("slowdown from 1M ÷ a hash table's", relative_slowdown, at_most=2)],
+    [
+        Target("slowdown from 1M rows", ours),
+        Target("that ÷ a hash table's", lambda run: ours(run) / plain(run), at_most=2),
+    ],
     setup="""The hash table is Rust's `HashMap` with `foldhash`, in private memory. This workload
     takes about 10 GB, and is measured only once.""",
     once=True,
