@@ -18,16 +18,6 @@ pub(super) fn change_kind(value: &Value, to: &DataType) -> Option<Value<'static>
         Value::Int(_) | Value::UInt(_) if *to == DataType::Boolean => to_integer::<u8>(value)
             .filter(|bit| *bit <= 1)
             .map(|bit| Value::Bool(bit == 1)),
-        // The way back from a float is by its shortest digits, so 0.1 survives the round trip.
-        Value::Decimal { digits, scale } if to.is_floating() => {
-            let decimal = Decimal::new(*digits, *scale);
-            let float = decimal
-                .nearest_float()
-                .filter(|float| float.fract() != 0.0)?;
-            Decimal::printing(float)?
-                .equals(decimal)
-                .then_some(Value::Float(float))
-        }
         _ => None,
     }
 }

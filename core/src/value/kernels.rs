@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericListArray, Int64Array, MapArray, OffsetSizeTrait,
     StructArray, UnionArray, make_array, new_null_array,
 };
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{OffsetBuffer, i256};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Fields, TimeUnit, UnionFields};
 
@@ -28,6 +28,7 @@ pub(super) fn convert(rules: Rules, array: &ArrayRef, to: &DataType) -> Option<A
         (from, _) if from.is_integer() && to.is_integer() => checked_cast(array, to),
         (Float32, Float64) => checked_cast(array, to),
         (from, Float64) if from.is_integer() => integers_to_doubles(array),
+        (Decimal128(_, scale), Float64) => decimals_to_doubles(array, *scale),
         (Float64, _) if to.is_integer() => doubles_to_integers(array, to),
         (Int64, Timestamp(..) | Duration(_)) => relabel(array, to),
         (Duration(from), Duration(unit)) => change_unit(array, *from, *unit, to),
@@ -116,6 +117,16 @@ fn integers_to_doubles(array: &dyn Array) -> Option<ArrayRef> {
             .try_unary::<_, Float64Type, _>(exact)
             .ok(),
     )
+}
+
+/// A number with a point is a decimal in SQL.
+fn decimals_to_doubles(array: &dyn Array, scale: i8) -> Option<ArrayRef> {
+    let double = |digits| {
+        let digits = i256::from_i128(digits);
+        to_f64(&Value::Decimal { digits, scale }).ok_or(())
+    };
+    let decimals = array.as_primitive::<Decimal128Type>();
+    shared(decimals.try_unary::<_, Float64Type, _>(double).ok())
 }
 
 /// pandas holds integers as doubles once one of them is missing.

@@ -72,7 +72,7 @@ impl Decimal {
     }
 
     /// The shortest decimal that reads back as the float.
-    pub(super) fn printing(float: f64) -> Option<Self> {
+    fn printing(float: f64) -> Option<Self> {
         printed(format_args!("{float:e}"), Self::parse)
     }
 
@@ -91,12 +91,23 @@ impl Decimal {
         (quotient.wrapping_mul(power) == self.digits).then_some(quotient)
     }
 
-    pub(super) fn equals(self, other: Self) -> bool {
+    fn equals(self, other: Self) -> bool {
         self.at_scale(other.scale) == Some(other.digits)
     }
 
-    pub(super) fn nearest_float(self) -> Option<f64> {
-        read_float(format_args!("{}e{}", self.digits, -self.scale))
+    /// The double that is this number, or a fraction that prints as it: 0.1 comes back as 0.1.
+    fn to_f64(self) -> Option<f64> {
+        // Any 15 digits print back from a double, and dividing two exact doubles rounds rightly.
+        if let Some(digits) = self.digits.to_i128()
+            && digits.unsigned_abs() < 10_u128.pow(f64::DIGITS)
+            && let Ok(places @ 0..=18) = u32::try_from(self.scale)
+        {
+            return Some(digits as i64 as f64 / 10_i64.pow(places) as f64);
+        }
+        let float = read_float(format_args!("{}e{}", self.digits, -self.scale))?;
+        let is_same = |other: Option<Self>| other.is_some_and(|other| other.equals(self));
+        (is_same(Self::exactly(float)) || float.fract() != 0.0 && is_same(Self::printing(float)))
+            .then_some(float)
     }
 }
 
@@ -160,11 +171,7 @@ pub(super) fn to_f64(value: &Value) -> Option<f64> {
         Value::Float(number) => Some(number),
         Value::Int(number) => (number as f64 as i128 == number.into()).then_some(number as f64),
         Value::UInt(number) => (number as f64 as i128 == number.into()).then_some(number as f64),
-        Value::Decimal { digits, scale } => {
-            let decimal = Decimal::new(digits, scale);
-            let float = decimal.nearest_float()?;
-            Decimal::exactly(float)?.equals(decimal).then_some(float)
-        }
+        Value::Decimal { digits, scale } => Decimal::new(digits, scale).to_f64(),
         _ => None,
     }
 }
@@ -177,7 +184,7 @@ pub(super) fn to_f16(value: &Value) -> Option<f16> {
     narrow(value, f16::from_f64, f16_as_printed)
 }
 
-/// Any number must stay exact, except that it is enough for a float to print as it did.
+/// Any number must stay exact, except that it is enough for a float or a fraction to print as it did.
 fn narrow<T: Copy + Into<f64>>(
     value: &Value,
     round: impl Fn(f64) -> T,
@@ -186,7 +193,8 @@ fn narrow<T: Copy + Into<f64>>(
     let wide = to_f64(value)?;
     let narrow = round(wide);
     let is_exact = narrow.into() == wide || wide.is_nan();
-    (is_exact || matches!(value, Value::Float(_)) && as_printed(narrow) == wide).then_some(narrow)
+    let goes_by_digits = matches!(value, Value::Float(_)) || wide.fract() != 0.0;
+    (is_exact || goes_by_digits && as_printed(narrow) == wide).then_some(narrow)
 }
 
 /// The digits of the number in a decimal type.

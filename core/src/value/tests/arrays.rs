@@ -44,6 +44,7 @@ const TYPES: &[&str] = &[
     "float",
     "double",
     "decimal32(5, 2)",
+    "decimal128(30, 3)",
     "decimal256(40, 0)",
     "date32",
     "date64",
