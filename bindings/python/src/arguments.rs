@@ -8,12 +8,14 @@ use pyo3::types::{PyBool, PyDelta, PyRange, PySlice, PyString};
 use ticktable::{Between, OnLag, SortColumn, TableId, Value, Version, VersionRef, Window};
 
 use crate::error::{Result, invalid};
+use crate::shutdown::protect_thread;
 use crate::value::with_key;
 
 /// An argument that may be left out or `None`.
 pub type Optional<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 pub fn count(name: &str, number: &Bound<'_, PyAny>) -> Result<u64> {
+    protect_thread();
     let count = number
         .extract()
         .ok()
@@ -23,6 +25,7 @@ pub fn count(name: &str, number: &Bound<'_, PyAny>) -> Result<u64> {
 
 /// Seconds or a timedelta. Infinity is the longest duration.
 pub fn duration(name: &str, time: &Bound<'_, PyAny>) -> Result<Duration> {
+    protect_thread();
     let duration = match time.extract::<f64>() {
         Ok(seconds) if seconds >= 0.0 => {
             Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
@@ -42,6 +45,7 @@ pub fn timeout(name: &str, time: Optional<'_, '_>) -> Result<Option<Duration>> {
 
 /// One column name or several.
 pub fn column_names(name: &str, columns: &Bound<'_, PyAny>) -> Result<Vec<String>> {
+    protect_thread();
     let names = columns.extract().map(|one| vec![one]).or_else(|_: PyErr| {
         columns
             .try_iter()?
@@ -74,6 +78,7 @@ fn sort_column(item: &Bound<'_, PyAny>) -> Result<SortColumn> {
 }
 
 pub fn window(rows: &Bound<'_, PyAny>) -> Result<Window> {
+    protect_thread();
     let py = rows.py();
     let refusal = || invalid!("rows must be a slice of whole numbers with no step, not {rows:?}");
     if !rows.is_instance_of::<PySlice>() && !rows.is_instance_of::<PyRange>() {
@@ -94,6 +99,7 @@ pub fn window(rows: &Bound<'_, PyAny>) -> Result<Window> {
 }
 
 pub fn between(bounds: &Bound<'_, PyAny>) -> Result<Between> {
+    protect_thread();
     let [low, high]: [Bound<'_, PyAny>; 2] = (bounds.extract().ok())
         .filter(|_| !bounds.is_instance_of::<PyString>())
         .ok_or_else(|| invalid!("between must be a (low, high) pair, not {bounds:?}"))?;

@@ -14,7 +14,6 @@ use ticktable::{Value, array_of_values, infer_type, parse_type};
 use crate::arrow::Chunks;
 use crate::error::{Result, invalid, type_of};
 use crate::helper;
-use crate::reenter::Reenter;
 use crate::value::from_python;
 
 pub fn column_name<'a>(name: &'a Bound<'_, PyAny>) -> Result<&'a str> {
@@ -30,7 +29,7 @@ pub fn is_sequence(object: &Bound<'_, PyAny>) -> Result<bool> {
     Ok(object.is_instance_of::<PyList>()
         || object.is_exact_instance_of::<PyTuple>()
         || helper!(object.py(), "ticktable._input", "is_array")?
-            .run((object,))?
+            .call1((object,))?
             .is_truthy()?)
 }
 
@@ -96,7 +95,7 @@ fn read(
             type_of(column)
         ));
     }
-    let column = helper!(py, "ticktable._input", "column")?.run((column,))?;
+    let column = helper!(py, "ticktable._input", "column")?.call1((column,))?;
     let array = if let Ok(list) = column.cast::<PyList>() {
         let objects: Vec<_> = list.iter().collect();
         let values = objects

@@ -3,13 +3,12 @@
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDateTime, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use ticktable::{Transaction, WriteKind};
 
 use crate::arrow::{Chunks, offers_data};
 use crate::columns::{self, column_name, is_sequence};
 use crate::error::{Result, invalid, type_of};
-use crate::reenter::Reenter;
 use crate::value::{from_python, with_key};
 use crate::{helper, schema};
 
@@ -85,7 +84,7 @@ fn many_rows(
         }
     }
     let items = data
-        .items()
+        .try_iter()
         .ok()
         .filter(|_| !data.is_instance_of::<PyString>());
     let items = items.ok_or_else(|| {
@@ -103,7 +102,7 @@ fn many_rows(
 
 /// The columns of a pandas frame or a structured numpy array.
 pub fn frame_columns<'py>(data: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyDict>>> {
-    let columns = helper!(data.py(), "ticktable._input", "frame_columns")?.run((data,))?;
+    let columns = helper!(data.py(), "ticktable._input", "frame_columns")?.call1((data,))?;
     Ok(columns.cast_into().ok())
 }
 
@@ -111,7 +110,7 @@ fn as_dict<'py>(object: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyDict>>
     if let Ok(dict) = object.cast::<PyDict>() {
         return Ok(Some(dict.clone()));
     }
-    let dict = helper!(object.py(), "ticktable._input", "as_dict")?.run((object,))?;
+    let dict = helper!(object.py(), "ticktable._input", "as_dict")?.call1((object,))?;
     Ok(dict.cast_into().ok())
 }
 
@@ -135,7 +134,7 @@ fn each<'py>(
 fn row(transaction: &mut Transaction, kind: WriteKind, dict: &Bound<'_, PyDict>) -> Result<()> {
     transaction.write_row(kind, |row| {
         let len = dict.len();
-        for (name, object) in dict.iter() {
+        for (name, object) in dict.iter().take(len) {
             let name = column_name(&name)?;
             let value = from_python(&object).map_err(|error| error.in_column(dict.py(), name))?;
             row.set(name, value)?;
@@ -209,7 +208,7 @@ fn keys(transaction: &mut Transaction, keys: &Bound<'_, PyAny>) -> Result<usize>
     }
     let form = match keys.is_instance_of::<PyList>() {
         true => None,
-        false => Some(helper!(py, "ticktable._input", "form_of_keys")?.run((keys,))?),
+        false => Some(helper!(py, "ticktable._input", "form_of_keys")?.call1((keys,))?),
     };
     match (
         form.as_ref().map_or(Ok("keys"), |form| form.extract())?,
@@ -222,7 +221,7 @@ fn keys(transaction: &mut Transaction, keys: &Bound<'_, PyAny>) -> Result<usize>
             dict.set_item(transaction.schema().field(column).name(), keys)?;
             columns(transaction, WriteKind::Delete, &dict)
         }
-        _ => each(keys.items()?, |item| key(transaction, item)),
+        _ => each(keys.try_iter()?, |item| key(transaction, item)),
     }
 }
 
@@ -240,6 +239,8 @@ fn is_scalar(object: &Bound<'_, PyAny>) -> bool {
         || object.is_exact_instance_of::<PyString>()
         || object.is_exact_instance_of::<PyFloat>()
         || object.is_none()
+        || object.is_exact_instance_of::<PyBool>()
+        || object.is_exact_instance_of::<PyDateTime>()
 }
 
 /// Tells a dict of columns from one row. The first entry that can be only one of them decides.
@@ -279,8 +280,8 @@ fn is_column_of(object: &Bound<'_, PyAny>, data_type: &DataType) -> Result<Optio
         _ => return Ok(Some(true)),
     };
     for item in helper!(object.py(), "ticktable._input", "present")?
-        .run((object,))?
-        .items()?
+        .call1((object,))?
+        .try_iter()?
     {
         let item = item?;
         let verdict = match data_type {

@@ -3,8 +3,6 @@
 use arrow_schema::ArrowError;
 use pyo3::prelude::*;
 
-use crate::reenter::Reenter;
-
 pyo3::import_exception!(ticktable._errors, Closed);
 pyo3::import_exception!(ticktable._errors, InvalidData);
 
@@ -84,7 +82,7 @@ impl From<Error> for PyErr {
                     _ => None,
                 };
                 crate::helper!(py, "ticktable._errors", "from_code")
-                    .and_then(|make| make.run((error.code(), error.to_string(), errno)))
+                    .and_then(|make| make.call1((error.code(), error.to_string(), errno)))
                     .map_or_else(|failure| failure, PyErr::from_value)
             }),
         }

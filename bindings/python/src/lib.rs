@@ -10,10 +10,10 @@ mod data;
 mod doorbell;
 mod error;
 mod names;
-mod reenter;
 mod rows;
 mod schema;
 mod settings;
+mod shutdown;
 mod store;
 mod subscription;
 mod table;
@@ -30,6 +30,7 @@ use pyo3::prelude::*;
 macro_rules! helper {
     ($py:expr, $module:literal, $name:literal) => {{
         static FOUND: pyo3::sync::PyOnceLock<pyo3::Py<pyo3::PyAny>> = pyo3::sync::PyOnceLock::new();
+        $crate::shutdown::protect_thread();
         FOUND.import($py, $module, $name)
     }};
 }
@@ -38,6 +39,7 @@ pub(crate) use helper;
 /// Callers run no Python code and keep the GIL while they hold a guard. So these locks are never
 /// contended, and never held across a `fork`.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    shutdown::protect_thread();
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -12,7 +12,6 @@ use ticktable::Version;
 use crate::arguments::Optional;
 use crate::error::{Error, Result};
 use crate::names::{Names, row_dict};
-use crate::reenter::Reenter;
 use crate::schema::{self, Schema};
 use crate::{arrow, helper, lock, value};
 
@@ -111,7 +110,7 @@ impl Rows {
     }
 
     fn __iter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._output", "iterate")?.run((this,))
+        helper!(this.py(), "ticktable._output", "iterate")?.call1((this,))
     }
 
     /// One value, without building its row.
@@ -141,23 +140,25 @@ impl Rows {
 
     /// A `pyarrow.Table`, without a copy.
     fn to_arrow<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._output", "to_arrow")?.run((this,))
+        helper!(this.py(), "ticktable._output", "to_arrow")?.call1((this,))
     }
 
     /// A `polars.DataFrame`, without a copy where polars uses the same layout.
     fn to_polars<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._output", "to_polars")?.run((this,))
+        helper!(this.py(), "ticktable._output", "to_polars")?.call1((this,))
     }
 
     /// A `pandas.DataFrame` with ordinary dtypes, or with `zero_copy`, Arrow ones. Needs pyarrow.
     #[pyo3(signature = (*, zero_copy=false))]
     fn to_pandas<'py>(this: &Bound<'py, Self>, zero_copy: bool) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._output", "to_pandas")?.run((this, zero_copy))
+        helper!(this.py(), "ticktable._output", "to_pandas")?.call1((this, zero_copy))
     }
 
     /// One column as a numpy array, which may be a read-only view. Needs pyarrow.
+    ///
+    /// Integers with nulls give a masked array.
     fn to_numpy<'py>(this: &Bound<'py, Self>, column: &str) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._output", "to_numpy")?.run((this, column))
+        helper!(this.py(), "ticktable._output", "to_numpy")?.call1((this, column))
     }
 
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyCapsule>> {
@@ -176,11 +177,11 @@ impl Rows {
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "rows_text")?.run((this,))
+        helper!(this.py(), "ticktable._display", "rows_text")?.call1((this,))
     }
 
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "rows_html")?.run((this,))
+        helper!(this.py(), "ticktable._display", "rows_html")?.call1((this,))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::arrow::{import_field, offers_data, offers_schema, schema_capsule};
 use crate::columns::column_name;
 use crate::error::{Result, invalid, type_of};
 use crate::helper;
-use crate::reenter::Reenter;
+use crate::shutdown::protect_thread;
 
 /// What `schema` gives where pyarrow is not installed. Any Arrow library can import it.
 #[pyclass(module = "ticktable", frozen, eq)]
@@ -55,7 +55,7 @@ impl Schema {
 
 /// A `pyarrow.Schema` if pyarrow is installed, else a [`Schema`].
 pub fn to_python(py: Python<'_>, schema: SchemaRef) -> Result<Bound<'_, PyAny>> {
-    Ok(helper!(py, "ticktable._output", "schema")?.run((Schema(schema),))?)
+    Ok(helper!(py, "ticktable._output", "schema")?.call1((Schema(schema),))?)
 }
 
 /// The schema that `object` declares, or `None` if it is data.
@@ -108,8 +108,9 @@ pub fn data_type(kind: &Bound<'_, PyAny>) -> Result<DataType> {
 }
 
 fn field(kind: &Bound<'_, PyAny>) -> Result<Field> {
+    protect_thread();
     let name = if kind.is_instance_of::<PyType>() {
-        &helper!(kind.py(), "ticktable._values", "type_name")?.run((kind,))?
+        &helper!(kind.py(), "ticktable._values", "type_name")?.call1((kind,))?
     } else {
         kind
     };

@@ -12,16 +12,19 @@ use ticktable::{Error::NotFound, Settings, Store, TableSpec};
 use crate::arguments::{self, Optional};
 use crate::arrow::{Chunks, offers_data};
 use crate::error::Result;
-use crate::reenter::Reenter;
+use crate::shutdown::protect_thread;
 use crate::table::Table;
 use crate::{columns, data, helper, schema, settings, wait};
 
-fn open_store(folder: Option<PathBuf>) -> Result<Store> {
-    Ok(match folder {
-        // A pickled table must find its store from any working directory.
-        Some(folder) => Store::open(path::absolute(&folder).unwrap_or(folder))?,
-        None => Store::open_default()?,
-    })
+fn open_store(folder: Optional<'_, '_>) -> Result<Store> {
+    protect_thread();
+    Ok(
+        match folder.map(|path| path.extract::<PathBuf>()).transpose()? {
+            // A pickled table must find its store from any working directory.
+            Some(folder) => Store::open(path::absolute(&folder).unwrap_or(folder))?,
+            None => Store::open_default()?,
+        },
+    )
 }
 
 /// The rows that a new table starts with.
@@ -45,7 +48,7 @@ impl Contents {
             }
             None => {
                 let split = helper!(object.py(), "ticktable._input", "columns_and_rows")?;
-                split.run((object,))?.extract()?
+                split.call1((object,))?.extract()?
             }
         };
         let batches = columns::batches(&columns, None)?;
@@ -87,9 +90,10 @@ pub fn create(
     order_by: Optional<'_, '_>,
     exist_ok: bool,
     write_timeout: Optional<'_, '_>,
-    store: Option<PathBuf>,
+    store: Optional<'_, '_>,
     settings: Option<&Bound<'_, PyDict>>,
 ) -> Result<Table> {
+    protect_thread();
     let py = schema.py();
     let write_timeout = arguments::timeout("write_timeout", write_timeout)?;
     let key = key
@@ -128,10 +132,10 @@ pub fn open(
     timeout: Patience,
     write_timeout: Optional<'_, '_>,
     read_only: bool,
-    store: Option<PathBuf>,
+    store: Optional<'_, '_>,
 ) -> Result<Table> {
-    let write_timeout = arguments::timeout("write_timeout", write_timeout)?;
     let store = open_store(store)?;
+    let write_timeout = arguments::timeout("write_timeout", write_timeout)?;
     let found = wait::until_some(py, timeout.0, |slice| {
         match store.wait_for_table(name, slice) {
             Err(NotFound(_)) => Ok(None),
@@ -161,7 +165,7 @@ impl FromPyObject<'_, '_> for Patience {
 /// The names of the store's tables, sorted.
 #[pyfunction]
 #[pyo3(signature = (*, store=None))]
-pub fn tables(store: Option<PathBuf>) -> Result<Vec<String>> {
+pub fn tables(store: Optional<'_, '_>) -> Result<Vec<String>> {
     Ok(open_store(store)?.tables()?)
 }
 
@@ -172,7 +176,7 @@ pub fn drop_table(
     py: Python<'_>,
     name: &str,
     missing_ok: bool,
-    store: Option<PathBuf>,
+    store: Optional<'_, '_>,
 ) -> Result<()> {
     let store = open_store(store)?;
     match py.detach(|| store.drop_table(name)) {

@@ -13,7 +13,7 @@ use crate::arguments::{self, Optional};
 use crate::doorbell::Doorbell;
 use crate::error::{Error, Result, invalid};
 use crate::names::Names;
-use crate::reenter::Reenter;
+use crate::shutdown::protect_thread;
 use crate::update::Update;
 use crate::wait::Deadline;
 use crate::{helper, lock};
@@ -147,7 +147,7 @@ impl Subscription {
     }
 
     fn __anext__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._asyncio", "next_update")?.run((this,))
+        helper!(this.py(), "ticktable._asyncio", "next_update")?.call1((this,))
     }
 
     /// A descriptor, for the caller to close, that becomes readable when polling is worth a try.
@@ -189,6 +189,7 @@ pub fn wait_any<'py>(
     subscriptions: &Bound<'py, PyAny>,
     timeout: Optional<'_, '_>,
 ) -> Result<Option<(Bound<'py, Subscription>, Update)>> {
+    protect_thread();
     let py = subscriptions.py();
     let deadline = Deadline::after(arguments::timeout("timeout", timeout)?);
     let refusal = || invalid!("wait_any needs a list of one or more subscriptions");

@@ -13,7 +13,6 @@ use crate::arguments::{self, Optional};
 use crate::data::{self, Write};
 use crate::error::{Error, Result};
 use crate::names::{Names, row_dict};
-use crate::reenter::Reenter;
 use crate::rows::Snapshot;
 use crate::subscription::Subscription;
 use crate::transaction::{Transaction, commit};
@@ -293,6 +292,13 @@ impl Table {
         settings::stats_dict(py, self.handle()?.stats()?)
     }
 
+    /// Write a table in a store on a disk to that disk, so that it can be opened after a reboot.
+    ///
+    /// That holds until the next write. A table written since is refused as possibly torn.
+    fn sync(&self, py: Python<'_>) -> Result<()> {
+        self.in_turn(py, |table| table.sync())
+    }
+
     /// The row with this key as a dict, or `None`. A key of several columns is a tuple.
     fn get<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyDict>>> {
         let table = self.handle()?;
@@ -387,6 +393,18 @@ impl Table {
         ))
     }
 
+    /// A live grid for a notebook. Needs the extra `notebook`.
+    #[pyo3(
+        signature = (**options),
+        text_signature = "($self, *, chart=None, height=420, editable=False)"
+    )]
+    fn view<'py>(
+        this: &Bound<'py, Self>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        helper!(this.py(), "ticktable._widget", "view")?.call((this,), options)
+    }
+
     /// Let go of this handle. The table, and snapshots and subscriptions of it, live on.
     fn close(&self) {
         lock(&self.handle).take();
@@ -422,10 +440,10 @@ impl Table {
     }
 
     fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "table_text")?.run((this,))
+        helper!(this.py(), "ticktable._display", "table_text")?.call1((this,))
     }
 
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "ticktable._display", "table_html")?.run((this,))
+        helper!(this.py(), "ticktable._display", "table_html")?.call1((this,))
     }
 }

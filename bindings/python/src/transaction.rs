@@ -7,6 +7,7 @@ use ticktable::Version;
 
 use crate::data::{self, FEW_ROWS, Write};
 use crate::error::{Error, Result};
+use crate::shutdown::protect_thread;
 use crate::{arguments, schema, wait};
 
 /// Commits about `rows` rows. A small commit keeps the GIL, unless it has to wait for its turn.
@@ -58,6 +59,7 @@ impl Transaction {
     }
 
     fn write(&mut self, write: Write, data: &Bound<'_, PyAny>) -> Result<()> {
+        protect_thread();
         let mut rows = 0;
         self.staged()?.all_or_nothing(|transaction| {
             data::stage(transaction, write, data).map(|staged| rows = staged)
@@ -152,6 +154,14 @@ impl Transaction {
     /// Close the transaction, and commit nothing.
     fn abort(&mut self) {
         self.open = None;
+    }
+
+    fn __repr__(&self) -> String {
+        match (&self.open, self.version) {
+            (Some((table, _)), _) => format!("<ticktable.Transaction on {:?}>", table.name()),
+            (None, Some(version)) => format!("<ticktable.Transaction, committed as {version}>"),
+            (None, None) => "<ticktable.Transaction, closed>".into(),
+        }
     }
 
     fn __enter__(mut this: PyRefMut<'_, Self>) -> Result<PyRefMut<'_, Self>> {

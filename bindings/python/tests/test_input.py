@@ -1,5 +1,7 @@
 import math
-from collections import namedtuple
+from array import array
+from collections import deque, namedtuple
+from dataclasses import make_dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from types import MappingProxyType
@@ -204,6 +206,7 @@ def test_a_pandas_frame_comes_back_equal():
     frame = pd.DataFrame(
         {
             "n": [1, 2, 3],
+            "id": pd.array([2**60 + 1, None, 3], "Int64"),
             "x": [0.5, np.nan, 1.5],
             "text": ["a", None, "c"],
             "grade": pd.Categorical(["low", None, "high"], ["low", "mid", "high"], ordered=True),
@@ -220,6 +223,50 @@ def test_categoricals_and_nullable_integers_fit_plain_columns(quotes):
     quotes.upsert(pd.DataFrame({"symbol": pd.Categorical(["A", "B"]), "size": sizes}))
     quotes.upsert(pl.DataFrame({"symbol": ["C"]}, schema={"symbol": pl.Categorical}))
     assert [quotes.get(symbol)["size"] for symbol in "ABC"] == [None, 2**60 + 1, None]
+
+
+def test_a_table_made_from_a_categorical_takes_many_more_categories():
+    table = tt.create("t", pd.DataFrame({"symbol": pd.Categorical(["0"])}))
+    symbols = [str(n) for n in range(1000)]
+    table.append({"symbol": symbols[1:]})
+    assert table.snapshot().to_pandas()["symbol"].tolist() == symbols
+
+
+def test_a_value_outside_a_polars_enum_does_not_come_back_as_null():
+    side = pl.Enum(["bid"])
+    first, second = {"side": "bid", "legs": ["bid"]}, {"side": "ask", "legs": ["ask"]}
+    table = tt.create("t", pl.DataFrame([first], schema={"side": side, "legs": pl.List(side)}))
+    table.append(second)
+    assert table.snapshot().to_polars().to_dicts() == [first, second]
+
+
+def test_long_integers_keep_their_digits_beside_a_null():
+    column = tt.create("t", {"id": [2**60 + 1, None]}).snapshot().to_numpy("id")
+    assert column.tolist() == [2**60 + 1, None]
+
+
+def test_a_row_may_be_a_dataclass_or_a_row_of_a_frame(quotes):
+    quote = make_dataclass("Quote", ["symbol", "bid"])
+    frame = pd.DataFrame({"symbol": ["A", "E"], "bid": [math.nan, 5.0]})
+    quotes.upsert(quote("C", 3.0))
+    quotes.upsert([quote("D", 4.0)])
+    quotes.upsert(frame.iloc[0])
+    quotes.upsert(row for _, row in frame.tail(1).iterrows())
+    assert [quotes.get(symbol)["bid"] for symbol in "ABCDE"] == [None, 2.5, 3.0, 4.0, 5.0]
+    assert tt.create("t", quote("C", 3.0)).snapshot()[0] == {"symbol": "C", "bid": 3.0}
+
+
+def test_columns_may_be_standard_containers_and_types_numpy_classes():
+    table = tt.create("t", {"n": np.int32, "x": np.float32, "flag": np.bool_})
+    table.append({"n": deque([1]), "x": array("d", [0.5]), "flag": (True,)})
+    expected = {"n": pa.array([1], pa.int32()), "x": pa.array([0.5], pa.float32()), "flag": [True]}
+    assert table.snapshot().to_arrow() == pa.table(expected)
+
+
+def test_a_decimal_that_prints_back_the_same_fits_a_double(quotes):
+    quotes.upsert({"symbol": "A", "bid": Decimal("0.1")})
+    quotes.upsert(duckdb.sql("select 'B' as symbol, 78318.57 as bid"))
+    assert [quotes.get(symbol)["bid"] for symbol in "AB"] == [0.1, 78318.57]
 
 
 def test_duckdb_and_polars_read_a_snapshot_and_write_back(quotes):
@@ -243,6 +290,20 @@ def test_the_package_works_without_pyarrow_pandas_or_polars(run):
             sys.exit("no error")
         except ImportError as error:
             assert "pip install pyarrow" in str(error)
+    """)
+
+
+def test_writes_go_on_while_another_thread_is_importing_a_library(run):
+    run("""
+        from decimal import Decimal
+        from types import ModuleType
+        for half_imported in ("pyarrow", "pandas", "polars", "numpy"):
+            sys.modules[half_imported] = ModuleType(half_imported)
+        table = tt.create("t", {"price": float, "id": int}, key="id")
+        table.upsert({"price": Decimal("0.5"), "id": 1})
+        table.upsert({"price": [1.5], "id": range(2, 3)})
+        table.delete({1})
+        assert table.snapshot().to_pylist() == [{"price": 1.5, "id": 2}]
     """)
 
 

@@ -146,6 +146,14 @@ def test_data_that_meddles_with_its_own_write_commits_whole_or_not_at_all(misuse
         tx.commit()
         assert numbers.get(0)["n"] != 7
 
+        class Reordering:
+            def __index__(self):
+                row["id"] = row.pop("id")
+                return 0
+
+        row = {"id": 0, "n": Reordering()}
+        assert outcome(numbers.upsert, row) == [False, False]
+
         endless = []
         endless.append(endless)
         assert outcome(numbers.upsert, [{"id": 0, "n": endless}]) == [False, False]

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -69,6 +70,10 @@ BAD_DATA = [
     (lambda: strings([0, 1, 2], "é".encode()), "UTF-8"),
     (lambda: strings([0, 2, 1, 3], b"abc"), "offsets"),
     (stray_index, "out of bounds"),
+    (pl.LazyFrame({"symbol": ["C"]}), "collect"),
+    (pd.Series(["C", 1, 2], ["symbol", "size", "size"]), "twice"),
+    (lambda: {"symbol": pa.Array.from_buffers(pa.null(), 2**40, [None])}, "in parts"),
+    ({"symbol": "C", "bid": Decimal("0.10000000000000000001")}, "bid"),
     ("text", "str"),
     (None, "NoneType"),
 ]

@@ -1,5 +1,8 @@
 import pickle
+import tempfile
+import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -194,6 +197,21 @@ def test_a_snapshot_knows_when_it_was_committed(quotes):
     quotes.delete("A")
     slack = timedelta(seconds=1)
     assert before - slack <= quotes.snapshot().committed_at <= datetime.now(UTC) + slack
+
+
+def test_a_table_on_a_disk_opens_after_a_reboot_only_if_it_was_synced(run):
+    boot = uuid.UUID(Path("/proc/sys/kernel/random/boot_id").read_text().strip())
+    with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as disk:
+        script = """
+            tt.create("synced", [{"n": 1}], store=sys.argv[1]).sync()
+            tt.create("unsynced", [{"n": 1}], store=sys.argv[1])
+        """
+        run(script, disk)
+        for file in Path(disk).glob("*.tick"):
+            file.write_bytes(file.read_bytes().replace(boot.bytes[::-1], b"some earlier one", 1))
+        assert tt.open("synced", store=disk).snapshot().to_pylist() == [{"n": 1}]
+        with pytest.raises(tt.Corrupt, match="torn"):
+            tt.open("unsynced", store=disk)
 
 
 def test_rows_index_like_a_list():

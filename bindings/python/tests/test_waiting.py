@@ -69,24 +69,72 @@ for wait in {list(WAITS.values())}:
 """)
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        "table.append({'n': time.sleep(0.01)} for _ in range(1000))",
-        "table.append([{'n': Decimal(1)}] * 1000)",
-        "table.snapshot().to_pylist()",
-        "repr(table)",
-    ],
-)
-def test_the_interpreter_exits_cleanly_while_a_thread_is_inside_a_call(run, work):
-    run(f"""
+# Python code that a call runs beneath itself, and that is still running when the interpreter exits.
+LINGERING = """
 import threading, time
-from datetime import date
-from decimal import Decimal
-table = tt.create("t", {{"n": [1] * 1000, "day": [date.max] * 1000}})
-threading.Thread(target=exec, args=["while True: " + {work!r}, globals()], daemon=True).start()
+from datetime import datetime, tzinfo
+
+inside = threading.Event()
+
+def linger(*_):
+    inside.set()
+    while True:
+        time.sleep(0.01)
+
+def slow(method, base=object):
+    return type("Slow", (base,), {method: linger})()
+
+def stream():
+    import pyarrow as pa
+    return pa.RecordBatchReader.from_batches(pa.schema({"n": "int64"}), map(linger, [0]))
+
+def dying_rows():
+    yield {"n": type("Dying", (float,), {"__del__": linger})(1)}
+
+table = tt.create("t", {"n": "int64", "at": "timestamp[us, tz=UTC]"})
+transaction, subscription = table.transaction(), table.subscribe()
+"""
+
+CALLS = {
+    "generator": "table.append(map(linger, [0]))",
+    "stream": "table.append(stream())",
+    "stream in create": "tt.create('u', stream())",
+    "stream in a transaction": "transaction.append(stream())",
+    "tzinfo": "table.append({'at': datetime(2024, 1, 1, tzinfo=slow('utcoffset', tzinfo))})",
+    "finalizer": "table.append(dying_rows())",
+    "number": "table.append({'n': slow('__index__')})",
+    "path": "tt.tables(store=slow('__fspath__'))",
+    "timeout": "subscription.poll(slow('__float__'))",
+    "columns": "table.snapshot(columns=slow('__iter__'))",
+    "type": "table.add_column('m', slow('__arrow_c_schema__'))",
+    "message": "table.wait(slow('__repr__'))",
+    "subscriptions": "tt.wait_any(slow('__iter__'))",
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_the_interpreter_exits_cleanly_while_a_thread_is_inside_a_call(run, call):
+    run(f"""
+{LINGERING}
+threading.Thread(target=lambda: {call}, daemon=True).start()
+assert inside.wait(60)
 {SLOW_EXIT}
 """)
+
+
+def test_a_thread_that_used_a_table_can_still_end_through_pthread_exit(run):
+    run("""
+        import ctypes, os, threading, time
+
+        def work():
+            tt.tables()
+            ctypes.CDLL(None).pthread_exit(None)
+
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+            time.sleep(0.01)
+    """)
 
 
 def test_a_write_gives_up_after_its_timeout_and_can_be_retried():

@@ -1,11 +1,15 @@
 """Reduces numpy and pandas data to what the native module reads. Neither is imported here."""
 
 import sys
+from array import array as Array
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
 from ._errors import InvalidData
+from ._libraries import is_a, libraries_of
 from ._values import Interval, numpy_time_type
 
 
@@ -17,16 +21,16 @@ class Flat(NamedTuple):
     missing: Any
 
 
-def _is_a(value: object, library: str, *classes: str) -> bool:
-    module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, name)) for name in classes)
-
-
 def _is_pandas_column(value: Any) -> bool:
-    pd = sys.modules.get("pandas")
+    kind: type = type(value)
+    pd = libraries_of(kind).get("pandas")
     return pd is not None and isinstance(
         value, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
     )
+
+
+def _is_pandas_row(value: Any) -> bool:
+    return is_a(value, "pandas", "Series") and value.index.inferred_type == "string"
 
 
 def _is_arrow(value: object) -> bool:
@@ -34,15 +38,21 @@ def _is_arrow(value: object) -> bool:
 
 
 def is_array(value: Any) -> bool:
-    if _is_a(value, "numpy", "ndarray"):
+    if is_a(value, "numpy", "ndarray"):
         return bool(value.ndim)
-    return isinstance(value, range) or _is_arrow(value) or _is_pandas_column(value)
+    return isinstance(value, range | deque | Array) or _is_arrow(value) or _is_pandas_column(value)
 
 
 def as_dict(value: Any) -> dict[Any, Any] | None:
-    """A mapping or a named tuple as a dict."""
+    """A mapping, a named tuple, a dataclass or a row of a pandas frame as a dict."""
     if isinstance(value, Mapping):
         return dict(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if _is_pandas_row(value):
+        if value.index.has_duplicates:
+            raise InvalidData("a column appears twice in the row")
+        return dict(zip(value.index, _pandas_items(value), strict=True))
     is_row = hasattr(value, "_asdict") and not isinstance(value, Interval)
     return value._asdict() if is_row else None
 
@@ -59,10 +69,10 @@ def form_of_keys(keys: Any) -> Literal["key", "keys", "column", "data"]:
         return "key"
     if isinstance(keys, Mapping):
         return "data"
-    if _is_a(keys, "numpy", "ndarray"):
+    if is_a(keys, "numpy", "ndarray"):
         return "data" if keys.dtype.names else "column"
-    is_column = _is_a(keys, "pyarrow", "Array", "ChunkedArray") or _is_a(keys, "polars", "Series")
-    if is_column or _is_pandas_column(keys):
+    is_column = is_a(keys, "pyarrow", "Array") or is_a(keys, "pyarrow", "ChunkedArray")
+    if is_column or is_a(keys, "polars", "Series") or _is_pandas_column(keys):
         return "column"
     if _is_arrow(keys):
         return "data"
@@ -70,11 +80,14 @@ def form_of_keys(keys: Any) -> Literal["key", "keys", "column", "data"]:
 
 
 def frame_columns(data: Any) -> dict[str, Any] | None:
-    """The columns of a pandas frame, with those of a named index, or of a structured array."""
-    if _is_a(data, "numpy", "ndarray") and data.dtype.names:
+    """The columns of a structured array, or of a pandas frame with its named index, or its row."""
+    if is_a(data, "numpy", "ndarray") and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
-    if not _is_a(data, "pandas", "DataFrame"):
-        return None
+    if not is_a(data, "pandas", "DataFrame"):
+        if is_a(data, "polars", "LazyFrame"):
+            raise InvalidData("a LazyFrame holds no rows yet: call collect() on it")
+        row = as_dict(data) if _is_pandas_row(data) else None
+        return row and {name: [value] for name, value in row.items()}
     levels = [
         (name, data.index.get_level_values(level))
         for level, name in enumerate(data.index.names)
@@ -84,7 +97,7 @@ def frame_columns(data: Any) -> dict[str, Any] | None:
     for label, values in (*levels, *data.items()):
         known = columns.setdefault(str(label), values)
         # `set_index(..., drop=False)` leaves the same column in both places.
-        repeats_index = _is_a(known, "pandas", "Index") and known.array.equals(values.array)
+        repeats_index = is_a(known, "pandas", "Index") and known.array.equals(values.array)
         if known is not values and not repeats_index:
             raise InvalidData(f'column "{label}" appears twice in the data frame')
     return columns
@@ -95,6 +108,8 @@ def columns_and_rows(data: Any) -> tuple[dict[Any, Any], list[Any] | None]:
     if isinstance(data, Mapping):
         if all(isinstance(item, list | tuple) or is_array(item) for item in data.values()):
             return dict(data), None
+        data = [data]
+    elif as_dict(data) is not None:
         data = [data]
     if not isinstance(data, Iterable) or isinstance(data, str | bytes):
         raise InvalidData(f"expected a schema or data, got a {type(data).__name__}")
@@ -111,7 +126,7 @@ def column(values: Any) -> object:
     """A column as a list, a `Flat` or an Arrow object."""
     if isinstance(values, list):
         return values
-    if _is_a(values, "numpy", "ndarray"):
+    if is_a(values, "numpy", "ndarray"):
         return _numpy_column(values, getattr(values, "mask", None))
     if _is_pandas_column(values):
         return _pandas_column(values)
@@ -152,7 +167,16 @@ def _pandas_column(values: Any) -> object:
         import pyarrow
 
         try:
-            return pyarrow.array(values, from_pandas=True)
+            array = pyarrow.array(values, from_pandas=True)
         except (pyarrow.ArrowException, TypeError) as error:
             raise InvalidData(str(error)) from error
-    return [None if gone else item for item, gone in zip(values, pd.isna(values), strict=True)]
+        if not isinstance(values.dtype, pd.CategoricalDtype):
+            return array
+        # pandas sizes its codes for the categories so far, and a table will see more.
+        return array.cast(pyarrow.dictionary("int32", array.type.value_type, array.type.ordered))
+    return _pandas_items(values)
+
+
+def _pandas_items(values: Any) -> list[object]:
+    missing = sys.modules["pandas"].isna(values)
+    return [None if gone else item for item, gone in zip(values, missing, strict=True)]

@@ -35,10 +35,16 @@ def to_polars(rows: Rows) -> Any:
 
 def to_pandas(rows: Rows, zero_copy: bool) -> Any:
     pandas = _library("pandas", "to_pandas()")
+    table = to_arrow(rows, "to_pandas()")
     # Metadata from pandas would describe the frame that a table was made from, not these rows.
-    return to_arrow(rows, "to_pandas()").to_pandas(
-        ignore_metadata=True, types_mapper=pandas.ArrowDtype if zero_copy else None
-    )
+    if zero_copy:
+        return table.to_pandas(ignore_metadata=True, types_mapper=pandas.ArrowDtype)
+    frame = table.to_pandas(ignore_metadata=True)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if _would_be_floats(column):
+            masked = _masked(column)
+            frame[name] = pandas.arrays.IntegerArray(masked.data, masked.mask, copy=True)
+    return frame
 
 
 def to_numpy(rows: Rows, column: str) -> Any:
@@ -46,7 +52,18 @@ def to_numpy(rows: Rows, column: str) -> Any:
     table = to_arrow(rows, "to_numpy()")
     if column not in table.column_names:
         raise InvalidData(f'there is no column "{column}" among {table.column_names}')
-    return table.column(column).to_numpy()
+    values = table.column(column)
+    return _masked(values) if _would_be_floats(values) else values.to_numpy()
+
+
+def _would_be_floats(column: Any) -> bool:
+    """pyarrow turns integers with nulls into floats, which rounds a long id."""
+    return bool(column.null_count and import_module("pyarrow").types.is_integer(column.type))
+
+
+def _masked(column: Any) -> Any:
+    values, missing = column.fill_null(0).to_numpy(), column.is_null().to_numpy()
+    return import_module("numpy").ma.MaskedArray(values, missing)
 
 
 def iterate(rows: Rows) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from array import array
+from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -10,6 +12,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ._errors import InvalidData
+from ._libraries import libraries_of
 
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
@@ -49,6 +52,9 @@ class Encoded(NamedTuple):
 
 def type_name(kind: type) -> str:
     """The Arrow type for a Python class."""
+    np = libraries_of(kind).get("numpy")
+    if np and issubclass(kind, np.generic) and np.dtype(kind).kind in "biuf":
+        return str(np.dtype(kind))
     if kind not in _TYPE_NAMES:
         raise InvalidData(f'{kind.__name__} names no Arrow type: use a name such as "int64"')
     return _TYPE_NAMES[kind]
@@ -56,9 +62,10 @@ def type_name(kind: type) -> str:
 
 def simplify(value: Any) -> object:
     """The same value as a built-in type or an `Encoded`."""
-    # A library that was never imported cannot have made the value.
+    kind: type = type(value)
+    libraries = libraries_of(kind)
     for library, convert in (("numpy", _numpy), ("pandas", _pandas), ("pyarrow", _pyarrow)):
-        module = sys.modules.get(library)
+        module = libraries.get(library)
         if module and (simple := convert(module, value)) is not NotImplemented:
             return simple
     match value:
@@ -77,7 +84,8 @@ def simplify(value: Any) -> object:
             if micros.bit_length() > 63 and not value.microseconds:
                 return Encoded("duration", micros // 10**6, "s")
             return Encoded("duration", micros, "us")
-        case Interval():
+        # pyarrow's MonthDayNano has the same fields.
+        case tuple() if getattr(value, "__match_args__", None) == Interval._fields:
             return Encoded("interval", tuple(value))
         case int():
             return int(value)
@@ -87,7 +95,7 @@ def simplify(value: Any) -> object:
             return dict(value)
         case tuple() if hasattr(value, "_asdict"):
             return value._asdict()
-        case tuple() | range():
+        case tuple() | range() | deque() | array():
             return list(value)
     raise InvalidData(f"a value of type {type(value).__name__} cannot be stored")
 
@@ -147,8 +155,6 @@ def _pandas(pd: ModuleType, value: Any) -> object:
 
 
 def _pyarrow(pa: ModuleType, value: Any) -> object:
-    if isinstance(value, pa.MonthDayNano):
-        return Interval(*value)
     if isinstance(value, pa.Array | pa.ChunkedArray):
         return list(value)
     if not isinstance(value, pa.Scalar):

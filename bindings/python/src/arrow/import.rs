@@ -4,12 +4,13 @@
 //! What lies in the buffers is checked, by [`tidy`].
 
 use std::ffi::{CStr, c_int};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, FieldRef};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -19,7 +20,6 @@ use super::repair::repaired;
 use super::tidy::tidy;
 use super::{ARRAY, SCHEMA, STREAM};
 use crate::error::{Result, invalid, type_of};
-use crate::reenter::Reenter;
 
 pub fn offers_data(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     let py = object.py();
@@ -36,7 +36,7 @@ pub fn import_field(object: &Bound<'_, PyAny>) -> Result<Field> {
     field_in(
         &object
             .getattr(intern!(object.py(), "__arrow_c_schema__"))?
-            .run(())?,
+            .call0()?,
     )
 }
 
@@ -56,7 +56,7 @@ impl Chunks {
         let py = object.py();
         if let Some(export) = object.getattr_opt(intern!(py, "__arrow_c_array__"))? {
             let (schema, array): (Bound<'_, PyAny>, Bound<'_, PyAny>) =
-                export.run(())?.extract()?;
+                export.call0()?.extract()?;
             let field = field_in(&schema)?;
             // SAFETY: a capsule of this name holds an ArrowArray, which a consumer may move out.
             let array = unsafe { FFI_ArrowArray::from_raw(pointer(&array, ARRAY)?) };
@@ -68,7 +68,7 @@ impl Chunks {
                 source: Source::Array(Some(array)),
             });
         }
-        let capsule = object.getattr(intern!(py, "__arrow_c_stream__"))?.run(())?;
+        let capsule = object.getattr(intern!(py, "__arrow_c_stream__"))?.call0()?;
         // SAFETY: a capsule of this name holds an ArrowArrayStream, which a consumer may move out.
         let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer(&capsule, STREAM)?) };
         let field = py.detach(|| {
@@ -140,7 +140,26 @@ fn field_of(schema: &FFI_ArrowSchema) -> Result<Field> {
             limits::NESTING
         ));
     }
-    Ok(Field::try_from(schema)?)
+    Ok(without_polars_enums(Field::try_from(schema)?))
+}
+
+/// polars lists the values of an `Enum` in metadata, and reads any other value as null. A table
+/// takes any value, so it keeps such a column as a plain dictionary.
+fn without_polars_enums(mut field: Field) -> Field {
+    use DataType::*;
+    let plain = |child: &FieldRef| Arc::new(without_polars_enums(Field::clone(child)));
+    field
+        .metadata_mut()
+        .retain(|key, _| !key.starts_with("_PL_ENUM_VALUES"));
+    let data_type = match field.data_type() {
+        Struct(fields) => Struct(fields.iter().map(plain).collect()),
+        List(item) => List(plain(item)),
+        LargeList(item) => LargeList(plain(item)),
+        FixedSizeList(item, size) => FixedSizeList(plain(item), *size),
+        Map(entries, sorted) => Map(plain(entries), *sorted),
+        _ => return field,
+    };
+    field.with_data_type(data_type)
 }
 
 fn is_within(schema: &FFI_ArrowSchema, levels: usize) -> bool {

@@ -14,12 +14,20 @@ use arrow_schema::UnionMode;
 
 use crate::error::{Result, invalid};
 
+/// The most values in an array whose length costs its producer no memory. Converting it does.
+const UNBACKED_VALUES: usize = 1 << 28;
+
 /// Rows `start..start + len` of `data`, valid, with children cut to what those rows use.
 pub fn tidy(data: &ArrayData, start: usize, len: usize) -> Result<ArrayData> {
     let data_type = data.data_type();
     if start + len > data.len() {
         return Err(invalid!(
             "bad Arrow data: a {data_type} array is shorter than its parent"
+        ));
+    }
+    if len > UNBACKED_VALUES && matches!(data_type, Null | RunEndEncoded(..)) {
+        return Err(invalid!(
+            "a null or run-end encoded array has more than {UNBACKED_VALUES} values: write it in parts"
         ));
     }
     if len == 0 && !matches!(data_type, Dictionary(..)) {

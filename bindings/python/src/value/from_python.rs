@@ -15,7 +15,6 @@ use ticktable::{Value, limits};
 use super::{EPOCH_ORDINAL, MICROS_PER_DAY, MICROS_PER_SECOND, UNITS, epoch};
 use crate::error::{Result, invalid, type_of};
 use crate::helper;
-use crate::reenter::Reenter;
 
 /// A map takes two levels of objects for one of type, and each level may be simplified once.
 const DEEPEST: usize = 4 * limits::NESTING;
@@ -84,7 +83,7 @@ fn less_common<'a>(object: &'a Bound<'_, PyAny>, depth: usize) -> Result<Value<'
     } else if let Some(number) = index(object)? {
         Value::Int(number)
     } else {
-        let simple = helper!(py, "ticktable._values", "simplify")?.run((object,))?;
+        let simple = helper!(py, "ticktable._values", "simplify")?.call1((object,))?;
         if simple.is_exact_instance(helper!(py, "ticktable._values", "Encoded")?) {
             encoded(&simple)?
         } else {
@@ -154,7 +153,7 @@ fn timestamp(datetime: &Bound<'_, PyAny>) -> Result<Value<'static>> {
     } else if tzinfo.is(helper!(py, "datetime", "UTC")?) {
         Some(Cow::Borrowed("UTC"))
     } else {
-        let name = helper!(py, "ticktable._values", "zone_name")?.run((datetime,))?;
+        let name = helper!(py, "ticktable._values", "zone_name")?.call1((datetime,))?;
         name.extract::<Option<String>>()?.map(Cow::Owned)
     };
     let since = datetime.sub(epoch(py, zone.is_some())?)?;

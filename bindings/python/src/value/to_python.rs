@@ -12,7 +12,6 @@ use ticktable::Value;
 use super::{MICROS_PER_DAY, MICROS_PER_SECOND, UNITS, epoch};
 use crate::error::{Result, invalid};
 use crate::helper;
-use crate::reenter::Reenter;
 
 pub fn to_python<'py>(py: Python<'py>, value: Value<'_>) -> Result<Bound<'py, PyAny>> {
     let object = match value {
@@ -24,21 +23,21 @@ pub fn to_python<'py>(py: Python<'py>, value: Value<'_>) -> Result<Bound<'py, Py
         Value::Str(text) => text.into_bound_py_any(py),
         Value::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
         Value::Decimal { digits, scale } => {
-            helper!(py, "decimal", "Decimal")?.run((format!("{digits}E{}", -i32::from(scale)),))
+            helper!(py, "decimal", "Decimal")?.call1((format!("{digits}E{}", -i32::from(scale)),))
         }
         Value::Timestamp { value, unit, zone } => timestamp(py, value, unit, zone.as_deref()),
-        Value::Date { days } => helper!(py, "ticktable._values", "date_of")?.run((days,)),
+        Value::Date { days } => helper!(py, "ticktable._values", "date_of")?.call1((days,)),
         Value::Time { value, unit } => {
-            helper!(py, "ticktable._values", "time_of")?.run((value, unit_name(unit)))
+            helper!(py, "ticktable._values", "time_of")?.call1((value, unit_name(unit)))
         }
         Value::Duration { value, unit } => {
-            helper!(py, "ticktable._values", "duration_of")?.run((value, unit_name(unit)))
+            helper!(py, "ticktable._values", "duration_of")?.call1((value, unit_name(unit)))
         }
         Value::Interval {
             months,
             days,
             nanos,
-        } => helper!(py, "ticktable._values", "Interval")?.run((months, days, nanos)),
+        } => helper!(py, "ticktable._values", "Interval")?.call1((months, days, nanos)),
         Value::List(items) => {
             let list = PyList::empty(py);
             for item in items {
@@ -95,7 +94,7 @@ fn timestamp<'py>(
         TimeUnit::Microsecond => Some(count),
         TimeUnit::Nanosecond if count % 1000 == 0 => Some(count / 1000),
         TimeUnit::Nanosecond => {
-            return helper!(py, "ticktable._values", "fine_timestamp_of")?.run((count, zone));
+            return helper!(py, "ticktable._values", "fine_timestamp_of")?.call1((count, zone));
         }
     };
     match micros.map(|micros| datetime(py, micros, zone)) {
@@ -118,7 +117,7 @@ fn datetime<'py>(py: Python<'py>, micros: i64, zone: Option<&str>) -> PyResult<B
     match zone {
         None | Some("UTC") => Ok(moment),
         Some(name) => {
-            let zone = helper!(py, "ticktable._values", "zone_named")?.run((name,))?;
+            let zone = helper!(py, "ticktable._values", "zone_named")?.call1((name,))?;
             moment.call_method1(intern!(py, "astimezone"), (zone,))
         }
     }
