@@ -1,0 +1,96 @@
+//! What the server's protocols share: who may come in, the tables they reach, and the Barrage
+//! exchange, whichever transport carries it.
+
+mod exchange;
+pub mod limits;
+mod refusal;
+mod session;
+mod tables;
+mod token;
+
+use std::sync::Arc;
+
+use ticktable::{Store, Table};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub use refusal::{Refusal, Result};
+pub use session::{Session, Sessions};
+pub use tables::{table_name, ticket_of};
+pub use token::Token;
+
+/// One store, as its server offers it.
+pub struct Hub {
+    store: Store,
+    token: Option<Token>,
+    read_only: bool,
+    streams: Arc<Semaphore>,
+    warm: tables::WarmTables,
+}
+
+/// One of the [`limits::STREAMS`] places, until it is dropped.
+pub type StreamSlot = OwnedSemaphorePermit;
+
+impl Hub {
+    /// With no token, everyone is admitted.
+    pub fn new(store: Store, token: Option<Token>, read_only: bool) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            token,
+            read_only,
+            streams: Arc::new(Semaphore::new(limits::STREAMS)),
+            warm: tables::WarmTables::default(),
+        })
+    }
+
+    /// Checks the token that a client offers.
+    pub fn admit(&self, offered: Option<&str>) -> Result<()> {
+        match (&self.token, offered) {
+            (None, _) => Ok(()),
+            (Some(token), Some(offered)) if token.matches(offered) => Ok(()),
+            (Some(_), Some(_)) => Err(Refusal::Unauthenticated("the token is wrong")),
+            (Some(_), None) => Err(Refusal::Unauthenticated(
+                "this server needs a token, as in `authorization: Bearer <token>`",
+            )),
+        }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// The only way to a table that takes writes.
+    pub fn writable_store(&self) -> Result<Store> {
+        match self.read_only {
+            true => Err(Refusal::ReadOnly),
+            false => Ok(self.store.clone()),
+        }
+    }
+
+    pub fn stream_slot(&self) -> Result<StreamSlot> {
+        let slot = self.streams.clone().try_acquire_owned();
+        slot.map_err(|_| Refusal::TooMany("open streams", limits::STREAMS))
+    }
+
+    /// Describes each table, by name. One that is dropped meanwhile, or is damaged, is left out:
+    /// asking for it by name tells why.
+    pub async fn list<T: Send + 'static>(
+        &self,
+        describe: fn(&Table) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let store = self.store.clone();
+        blocking(move || {
+            let names = store.tables()?;
+            let tables = names.iter().filter_map(|name| store.table(name).ok());
+            Ok(tables.filter_map(|table| describe(&table).ok()).collect())
+        })
+        .await
+    }
+}
+
+/// Runs work that may sleep on a thread of its own. A panic ends that work alone.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.unwrap_or_else(|error| Err(Refusal::Internal(error.to_string())))
+}

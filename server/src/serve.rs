@@ -1,0 +1,139 @@
+//! `serve`: from its options to a running server.
+
+use std::env;
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use ticktable::Store;
+use ticktable_hub::{Hub, Token};
+use ticktable_web::{Allowed, CONSOLE_ABSENCE, parse_host, parse_origin};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::listen::Server;
+use crate::tls;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The address to listen on. 0.0.0.0 is every IPv4 address of this host
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    /// The port for Flight, Barrage and the console. 0 takes any that is free
+    #[arg(long, default_value_t = 8815)]
+    port: u16,
+    /// What clients must show [default: $TICKTABLE_TOKEN, or one that is kept in the store]
+    #[arg(long, allow_hyphen_values = true)]
+    token: Option<String>,
+    /// Ask for no token, which lets in every user of this host. Loopback only
+    #[arg(long, conflicts_with = "token")]
+    anonymous: bool,
+    /// Refuse all writes
+    #[arg(long)]
+    read_only: bool,
+    /// Speak TLS only, with the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The private key of that certificate, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// A further name by which browsers reach the server. May be repeated
+    #[arg(long, value_name = "NAME", value_parser = parse_host)]
+    allow_host: Vec<String>,
+    /// Another site whose pages may use the server, such as https://example.com. May be repeated
+    #[arg(long, value_name = "URL", value_parser = parse_origin)]
+    allow_origin: Vec<String>,
+}
+
+/// Runs until a signal stops it.
+pub fn serve(store: Store, options: Options) -> Result<()> {
+    let address = options.address()?;
+    let tls = options.tls_cert.as_deref().zip(options.tls_key.as_deref());
+    let tls = tls
+        .map(|(chain, key)| tls::acceptor(chain, key))
+        .transpose()?;
+    let (token, access) = options.token(&store)?;
+
+    let mut notes = vec![format!("serving {:?} {access}", store.path())];
+    if tls.is_none() && !address.ip().is_loopback() {
+        notes.push(
+            "without --tls-cert, the token and the rows cross the network in the clear".into(),
+        );
+    }
+    notes.extend(CONSOLE_ABSENCE.map(String::from));
+
+    let mut hosts = options.allow_host;
+    hosts.extend(parse_host(&options.host));
+    let origins = options.allow_origin;
+    let hub = Hub::new(store, token, options.read_only);
+    let server = Server {
+        grpc: ticktable_flight::Service::new(hub.clone()),
+        web: ticktable_web::router(hub, Allowed { hosts, origins }),
+        tls,
+    };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(run(server, address, &notes));
+    // Nothing has to be finished: a commit that is cut short leaves no trace, and clients reconnect.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(server: Server, address: SocketAddr, notes: &[String]) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.map_err(|error| anyhow!("cannot listen on {address}: {error}"))?;
+    for note in notes {
+        eprintln!("ticktable: {note}");
+    }
+    let scheme = if server.tls.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    writeln!(io::stdout(), "{scheme}://{}/", listener.local_addr()?)?;
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        never = server.listen(listener) => match never {},
+    }
+}
+
+impl Options {
+    fn address(&self) -> Result<SocketAddr> {
+        let unknown = |cause: &dyn std::fmt::Display| anyhow!("--host {:?}: {cause}", self.host);
+        let found = (self.host.as_str(), self.port).to_socket_addrs();
+        let address = found.map_err(|error| unknown(&error))?.next();
+        let address = address.ok_or_else(|| unknown(&"it has no address"))?;
+        if self.anonymous && !address.ip().is_loopback() {
+            bail!(
+                "--anonymous is for loopback only, and {} is not; use a token",
+                address.ip()
+            );
+        }
+        Ok(address)
+    }
+
+    /// The token, and words for where it came from.
+    fn token(&self, store: &Store) -> Result<(Option<Token>, String)> {
+        if self.anonymous {
+            return Ok((None, "to every user of this host".into()));
+        }
+        if let Some(text) = &self.token {
+            return Ok((
+                Some(Token::new(text)?),
+                "with the token from --token".into(),
+            ));
+        }
+        if let Some(text) = env::var_os("TICKTABLE_TOKEN").filter(|text| !text.is_empty()) {
+            let token = Token::new(&text.to_string_lossy());
+            let token = token.map_err(|error| anyhow!("$TICKTABLE_TOKEN: {error}"))?;
+            return Ok((Some(token), "with the token from $TICKTABLE_TOKEN".into()));
+        }
+        let path = Token::path(store);
+        let token = Token::of_store(store);
+        let token = token.map_err(|error| anyhow!("cannot use the token in {path:?}: {error}"))?;
+        Ok((Some(token), format!("with the token in {path:?}")))
+    }
+}
