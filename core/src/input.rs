@@ -59,6 +59,7 @@ impl IntoKey for &[Value<'_>] {
 }
 
 #[doc(hidden)]
+#[derive(Clone, Copy)]
 pub enum RowValues<'a> {
     InOrder(&'a [Value<'a>]),
     ByName(&'a [(&'a str, Value<'a>)]),

@@ -62,6 +62,7 @@ mod value;
 pub use {arrow_array, arrow_schema};
 
 pub use catalog::policy::Settings;
+pub use commit::in_place::Slab;
 pub use commit::row_writer::RowWriter;
 pub use commit::staged::WriteKind;
 pub use error::{Error, Result};

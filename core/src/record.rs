@@ -93,33 +93,35 @@ pub(crate) enum Entry<'a> {
 impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
-        let mut put = |tag: u8, number: u64, body: &[u8]| {
+        #[inline(always)]
+        fn put(out: &mut Vec<u8>, tag: u8, number: u64, body: &[u8]) {
             out.extend_from_slice(&(number << 8 | u64::from(tag)).to_le_bytes());
             out.extend_from_slice(body);
-        };
+        }
         match *self {
             Self::Row {
                 fate,
                 position,
                 row,
-            } => put(fate as u8, position, row.bytes),
+            } => put(out, fate as u8, position, row.bytes),
             Self::Range {
                 fate,
                 position,
                 len,
-            } => put(RANGE | fate as u8, position, &len.to_le_bytes()),
-            Self::Step => put(STEP, 0, &[]),
+            } => put(out, RANGE | fate as u8, position, &len.to_le_bytes()),
+            Self::Step => put(out, STEP, 0, &[]),
             Self::Shift(Shift { first, last, by }) => {
                 put(
+                    out,
                     SHIFT,
                     0,
                     [first, last, by].map(i128::to_le_bytes).as_flattened(),
                 );
             }
-            Self::Roots { before, after } => put(ROOTS, before, &after.to_le_bytes()),
-            Self::Spilled { offset, len } => put(SPILLED, offset, &len.to_le_bytes()),
-            Self::Reset => put(RESET, 0, &[]),
-            Self::Quiet => put(QUIET, 0, &[]),
+            Self::Roots { before, after } => put(out, ROOTS, before, &after.to_le_bytes()),
+            Self::Spilled { offset, len } => put(out, SPILLED, offset, &len.to_le_bytes()),
+            Self::Reset => put(out, RESET, 0, &[]),
+            Self::Quiet => put(out, QUIET, 0, &[]),
         }
     }
 
@@ -177,6 +179,18 @@ impl<'a> Entry<'a> {
 #[inline]
 pub(crate) fn begin_row(fate: Fate, position: u64, out: &mut Vec<u8>) {
     out.extend_from_slice(&(position << 8 | fate as u64).to_le_bytes());
+}
+
+/// Fills `out` with the record of a commit that adds `row` at the end.
+#[inline(always)]
+pub(crate) fn of_one_append<'a>(header: Header, row: &[u8], out: &'a mut Vec<u8>) -> &'a [u8] {
+    out.clear();
+    out.extend_from_slice(&[0; HEADER_BYTES]);
+    header.write(out);
+    begin_row(Fate::Added, header.rows - 1, out);
+    out.extend_from_slice(row);
+    out.extend_from_slice(&[0; 8]);
+    &out[..(out.len() - 1) / 8 * 8]
 }
 
 /// Whether the record is of a tick that made no version.

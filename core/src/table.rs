@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
+use smallvec::SmallVec;
 
 use crate::catalog::policy::{Policy, Settings};
 use crate::catalog::positions;
 use crate::commit::draft::Draft;
+use crate::commit::in_place::Slab;
 use crate::commit::plan::Plan;
-use crate::commit::staged::WriteKind;
-use crate::commit::writer::{self, Outcome, Workspace};
+use crate::commit::staged::{Mark, WriteKind};
+use crate::commit::writer::{self, Attempt, Outcome, Workspace, Writer};
 use crate::error::{Error, Result, invalid};
 use crate::id::TableId;
-use crate::input::{IntoKey, IntoRow};
+use crate::input::{IntoKey, IntoRow, RowValues};
 use crate::inspect::{self, Stats};
 use crate::os::files;
 use crate::os::mapping::WordExt;
@@ -265,11 +267,19 @@ impl Table {
     pub(crate) fn commit(
         &self,
         timeout: Option<Duration>,
-        change: impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+        mut change: impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+    ) -> Result<Option<Version>> {
+        self.commit_by(timeout, &mut |writer| writer.attempt(&mut change))
+    }
+
+    pub(crate) fn commit_by(
+        &self,
+        timeout: Option<Duration>,
+        attempt: &mut dyn FnMut(&mut Writer) -> Attempt,
     ) -> Result<Option<Version>> {
         self.open().call(|| {
             self.require_writable()?;
-            writer::commit(self.open(), &self.handle.workspace, timeout, change)
+            writer::commit(self.open(), &self.handle.workspace, timeout, attempt)
         })
     }
 
@@ -298,6 +308,65 @@ impl Table {
         .map(drop)
     }
 
+    /// [`Transaction::append_row`], as a commit of its own.
+    #[inline]
+    pub fn append_row(&self, row: impl IntoRow) -> Result<Version> {
+        row.with_row(|values| self.write_row(WriteKind::Append, values))
+    }
+
+    /// [`Transaction::upsert_row`], as a commit of its own.
+    #[inline]
+    pub fn upsert_row(&self, row: impl IntoRow) -> Result<Version> {
+        row.with_row(|values| self.write_row(WriteKind::Upsert, values))
+    }
+
+    /// One row is staged under the lock, which costs less than beginning a transaction.
+    fn write_row(&self, kind: WriteKind, values: RowValues) -> Result<Version> {
+        let mut staged = Spare::take();
+        let version = self.commit_by(self.write_timeout, &mut |writer| {
+            staged.rewind(Mark::default());
+            staged.row(writer.definition()?, kind, values)?;
+            writer.attempt_row(&mut staged)
+        });
+        version.map(Option::unwrap_or_default)
+    }
+
+    /// Appends `rows` rows with no copy at all: `fill` writes them straight into shared memory.
+    /// The table must have no key and no order.
+    ///
+    /// `fill` is given one [`Slab`] after another. It runs with the writer lock held, and may be
+    /// asked to start again from row 0. If it fails, nothing is appended.
+    ///
+    /// ```
+    /// # use ticktable::arrow_schema::{DataType, Field, Schema};
+    /// use ticktable::arrow_array::types::Int64Type;
+    /// # let directory = tempfile::tempdir().unwrap();
+    /// # let schema = Schema::new(vec![Field::new("id", DataType::Int64, false)]);
+    /// # let store = ticktable::Store::open(directory.path())?;
+    /// # let table = store.create("ids", ticktable::TableSpec::new(schema))?;
+    ///
+    /// table.append_in_place(100_000, |slab| {
+    ///     let ids = slab.column::<Int64Type>("id")?;
+    ///     for (id, row) in ids.iter_mut().zip(slab.rows()) {
+    ///         *id = row as i64;
+    ///     }
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(table.snapshot()?.row(99_999)?.get::<i64>("id")?, 99_999);
+    /// # Ok::<(), ticktable::Error>(())
+    /// ```
+    pub fn append_in_place(
+        &self,
+        rows: usize,
+        mut fill: impl FnMut(&mut Slab) -> Result<()>,
+    ) -> Result<Version> {
+        let version = self.commit(self.write_timeout, |draft, _| {
+            draft.append_in_place(rows, &mut fill)?;
+            Ok(Outcome::Version)
+        });
+        version.map(Option::unwrap_or_default)
+    }
+
     #[inline]
     fn write(&self, stage: impl FnOnce(&mut Transaction) -> Result<()>) -> Result<Version> {
         let mut transaction = self.transaction()?;
@@ -324,8 +393,7 @@ single_commits! {
     upsert(batch: &RecordBatch);
     delete(keys: &RecordBatch);
     replace(batch: &RecordBatch);
-    append_row(row: impl IntoRow);
-    upsert_row(row: impl IntoRow);
+
     delete_key(key: impl IntoKey);
     shift(first: i128, last: i128, by: i128);
     add_column(name: &str, data_type: DataType);
@@ -346,25 +414,21 @@ fn get(open: &OpenTable, key: &[Value]) -> Result<Option<OwnedRow>> {
         let epoch = control.hint_epoch.get();
         let hold = open.hold_current()?;
         let definition = open.definition_of(memory, &hold.root)?;
-        staged.clear();
-        staged
-            .begin_row(&definition, WriteKind::Delete)
-            .and_then(|mut row| row.set_key(key).and_then(|()| row.finish()))?;
-        let key = definition.layout.row(&staged.bytes[staged.writes[0].row..]);
+        let key = staged.key(&definition, key)?;
         let hash = definition.hash_key(&key, control.identity.hash_seed.get(), spill);
         if let Some((row, _)) =
             Reader::new(memory, &definition, &hold.root).find(&hold.root, key, hash, spill)
         {
-            let mut bytes = Vec::with_capacity(definition.layout.fixed_bytes);
-            definition.layout.pack(&row, &mut bytes, spill);
+            let at = definition.layout.pack(&row, &mut staged.bytes, spill);
             return Ok(Some(OwnedRow {
+                bytes: SmallVec::from_slice(&staged.bytes[at..]),
                 projection: Projection::all(definition),
-                bytes,
             }));
         }
         if control.hint_epoch.stood_still(epoch) {
             return Ok(None);
         }
+        staged.clear();
     }
 }
 

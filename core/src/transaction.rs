@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::{DataType, Field, SchemaRef};
 
 use crate::catalog::check_name_length;
 use crate::catalog::definition::{Alteration, Definition};
@@ -17,7 +17,7 @@ use crate::commit::row_writer::RowWriter;
 use crate::commit::staged::{Operation, Staged, WriteKind};
 use crate::commit::writer::Outcome;
 use crate::error::{Error, Result};
-use crate::input::{ColumnRef, IntoKey, IntoRow, RowValues};
+use crate::input::{IntoKey, IntoRow, RowValues};
 use crate::read::pin::{Version, VersionRef};
 use crate::record::Shift;
 use crate::table::Table;
@@ -198,24 +198,7 @@ impl Transaction {
     }
 
     fn stage_values(&mut self, kind: WriteKind, values: RowValues) -> Result<()> {
-        let definition = self.altered.as_ref().unwrap_or(&self.first);
-        if let RowValues::InOrder(values) = values
-            && self.staged.row_of_words(definition, kind, values)
-        {
-            return Ok(());
-        }
-        self.stage(|staged, definition| {
-            let mut row = staged.begin_row(definition, kind)?;
-            match values {
-                RowValues::InOrder(values) => row.set_all(values)?,
-                RowValues::ByName(values) => {
-                    for (name, value) in values {
-                        row.set_value(name.index_in(&definition.schema)?, value)?;
-                    }
-                }
-            }
-            row.finish()
-        })
+        self.stage(|staged, definition| staged.row(definition, kind, values))
     }
 
     /// Removes the row with a key, if there is one.
@@ -276,7 +259,12 @@ impl Transaction {
 
     /// Adds a nullable column at the end, null in every row.
     pub fn add_column(&mut self, name: &str, data_type: DataType) -> Result<()> {
-        self.alter(Alteration::Add(name.into(), data_type))
+        self.add_field(Field::new(name, data_type, true))
+    }
+
+    /// As [`add_column`](Self::add_column), with the field's name, type and metadata.
+    pub fn add_field(&mut self, field: Field) -> Result<()> {
+        self.alter(Alteration::Add(field))
     }
 
     /// Removes a column that is not part of the key or the order.
@@ -291,7 +279,18 @@ impl Transaction {
 
     /// Gives a column another type. The commit is refused if any value would lose anything.
     pub fn cast_column(&mut self, name: &str, data_type: DataType) -> Result<()> {
-        self.alter(Alteration::Cast(name.into(), data_type))
+        self.alter(Alteration::Cast(name.into(), data_type, None))
+    }
+
+    /// As [`cast_column`](Self::cast_column), for the column of the field's name, which also takes
+    /// its metadata.
+    pub fn cast_field(&mut self, field: Field) -> Result<()> {
+        let (name, metadata) = (field.name().clone(), field.metadata().clone());
+        self.alter(Alteration::Cast(
+            name,
+            field.data_type().clone(),
+            Some(metadata),
+        ))
     }
 
     fn alter(&mut self, alteration: Alteration) -> Result<()> {
@@ -335,14 +334,16 @@ impl Transaction {
         outcome: Outcome,
         timeout: Option<Duration>,
     ) -> Result<Option<Version>> {
-        let version = self.table.commit(timeout, |draft, plan| {
-            let applied = apply(
-                draft,
-                plan,
-                (&mut self.staged, &self.first),
-                self.if_version,
-            )?;
-            Ok(if applied { outcome } else { Outcome::Skipped })
+        let (staged, first, if_version) = (&mut *self.staged, &*self.first, self.if_version);
+        let is_one_row = staged.is_one_row() && if_version.is_none() && outcome == Outcome::Version;
+        let version = self.table.commit_by(timeout, &mut |writer| {
+            if is_one_row && writer.definition()?.born == first.born {
+                return writer.attempt_row(staged);
+            }
+            writer.attempt(&mut |draft, plan| {
+                let applied = apply(draft, plan, (staged, first), if_version)?;
+                Ok(if applied { outcome } else { Outcome::Skipped })
+            })
         })?;
         self.staged.clear();
         (self.altered, self.if_version) = (None, None);

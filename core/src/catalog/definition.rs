@@ -1,7 +1,7 @@
 //! A table's columns, key and order.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::packed::{Cells, PackedRow, RowLayout, WIDEST_SLOT};
+use super::packed::{Cells, FixedSlot, PackedRow, RowLayout, WIDEST_SLOT};
 use super::{seal, unseal};
 use crate::column::{Kind, Shape};
 use crate::error::{Error, Result, corrupt, invalid};
@@ -56,6 +56,8 @@ pub(crate) struct Column {
     pub takes_null: bool,
     /// Whether any value fills its slot of a packed row as it is, with nothing to check.
     pub takes_any_bytes: bool,
+    /// Its slot in a packed row, if it takes any 8 bytes: most columns are such.
+    pub word_slot: Option<FixedSlot>,
 }
 
 pub(crate) struct Definition {
@@ -67,6 +69,8 @@ pub(crate) struct Definition {
     pub layout: RowLayout,
     /// What rows sort by: the sort columns and then the rest of the key.
     sort: Vec<(usize, bool, Collation)>,
+    /// Where the key lies in a packed row, if it is one cell of 8 bytes.
+    key_word: Option<usize>,
     /// Whether keys are found through hints, rather than by their place in the order.
     pub is_indexed: bool,
     /// The tick it was stored in, or zero.
@@ -76,10 +80,11 @@ pub(crate) struct Definition {
 /// A change to the columns.
 #[derive(Clone)]
 pub(crate) enum Alteration {
-    Add(String, DataType),
+    Add(Field),
     Drop(String),
     Rename(String, String),
-    Cast(String, DataType),
+    /// With the column's new metadata, if that is given.
+    Cast(String, DataType, Option<HashMap<String, String>>),
 }
 
 impl Definition {
@@ -171,6 +176,7 @@ impl Definition {
                 plain_width,
                 collation,
                 is_key,
+                word_slot: None,
                 takes_null: field.is_nullable() && !is_key,
                 takes_any_bytes: !is_float_key
                     && plain_width.is_some_and(|width| (1..=WIDEST_SLOT).contains(&width)),
@@ -202,7 +208,16 @@ impl Definition {
         let is_indexed = !structure.key.is_empty()
             && (kind == TableKind::Keyed || sorted_by.iter().any(|&index| !columns[index].is_key));
         let layout = RowLayout::new(columns.iter().map(|column| column.shape.cell_width()));
+        for (index, column) in columns.iter_mut().enumerate() {
+            let slot = layout.fixed_slot(index);
+            column.word_slot = slot.filter(|slot| slot.width == 8 && column.takes_any_bytes);
+        }
+        let key_word = match structure.key[..] {
+            [only] => columns[only].word_slot.map(|slot| slot.at),
+            _ => None,
+        };
         Ok(Self {
+            key_word,
             schema,
             structure,
             kind,
@@ -245,9 +260,9 @@ impl Definition {
         let mut fields: Vec<FieldRef> = self.schema.fields().to_vec();
         let mut structure = self.structure.clone();
         match alteration {
-            Alteration::Add(name, data_type) => {
-                self.require_unused(name)?;
-                fields.push(Field::new(name, data_type.clone(), true).into());
+            Alteration::Add(field) => {
+                self.require_unused(field.name())?;
+                fields.push(field.clone().with_nullable(true).into());
                 structure.ids.push(structure.next_id);
                 structure.next_id += 1;
             }
@@ -277,10 +292,12 @@ impl Definition {
                 }
                 fields[index] = Field::clone(&fields[index]).with_name(new).into();
             }
-            Alteration::Cast(name, data_type) => {
+            Alteration::Cast(name, data_type, metadata) => {
                 let index = self.index_of(name)?;
                 let mut field = Field::clone(&fields[index]).with_data_type(data_type.clone());
-                if data_type != fields[index].data_type() {
+                if let Some(metadata) = metadata {
+                    field.set_metadata(metadata.clone());
+                } else if data_type != fields[index].data_type() {
                     // An extension type is tied to the type that stores it.
                     field
                         .metadata_mut()
@@ -333,6 +350,9 @@ impl Definition {
 
     #[inline(always)]
     pub fn hash_key(&self, row: &impl Cells, seed: u64, spill: &mut Vec<u8>) -> u32 {
+        if let Some(word) = self.key_word.and_then(|at| row.word_at(at)) {
+            return (xxh3_64_with_seed(word, seed) >> 32) as u32;
+        }
         let chain = |hash, &column: &usize| {
             row.with_cell(column, spill, |cell| {
                 xxh3_64_with_seed(cell.unwrap_or_default(), hash)
@@ -341,8 +361,19 @@ impl Definition {
         (self.key().iter().fold(seed, chain) >> 32) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn same_key(&self, a: &impl Cells, b: PackedRow, spill: &mut Vec<u8>) -> bool {
+        match self
+            .key_word
+            .and_then(|at| a.word_at(at).zip(b.word_at(at)))
+        {
+            Some((a, b)) => a == b,
+            None => self.same_key_cells(a, b, spill),
+        }
+    }
+
+    #[inline]
+    fn same_key_cells(&self, a: &impl Cells, b: PackedRow, spill: &mut Vec<u8>) -> bool {
         match self.key() {
             &[only] => b.matches(only, a, spill),
             key => key.iter().all(|&column| b.matches(column, a, spill)),

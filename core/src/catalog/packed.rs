@@ -19,6 +19,12 @@ pub(crate) trait Cells {
         std::iter::empty()
     }
 
+    /// The 8 bytes from `at` on, if it is a packed row.
+    #[inline(always)]
+    fn word_at(&self, _at: usize) -> Option<&[u8; 8]> {
+        None
+    }
+
     /// `spill` is room for a cell that has to be put together.
     fn with_cell<T>(
         &self,
@@ -35,10 +41,55 @@ struct Slot {
     varies: bool,
 }
 
+/// Where a column of fixed width lies in every row, for loops over many.
+#[derive(Clone, Copy)]
+pub(crate) struct FixedSlot {
+    pub at: usize,
+    pub width: usize,
+    flag_at: usize,
+    flag: u8,
+}
+
+impl FixedSlot {
+    /// The cell of the row at the start of `row`.
+    #[inline(always)]
+    pub fn get(self, row: &[u8]) -> Option<&[u8]> {
+        match row[self.flag_at] & self.flag {
+            0 => None,
+            _ => Some(&row[self.at..][..self.width]),
+        }
+    }
+
+    /// As `get`, for a slot of 8 bytes. `None` also if the row is cut short.
+    #[inline(always)]
+    pub fn word(self, row: &[u8]) -> Option<&[u8; 8]> {
+        match row.get(self.flag_at)? & self.flag {
+            0 => None,
+            _ => row.get(self.at..)?.first_chunk(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(self, row: &mut [u8], cell: &[u8]) {
+        row[self.flag_at] |= self.flag;
+        row[self.at..][..self.width].copy_from_slice(cell);
+    }
+
+    /// Compiles `work`, which must be inlined, apart for the commonest width. A cell is then copied
+    /// or compared without a call.
+    #[inline(always)]
+    pub fn by_width<T>(self, work: impl FnOnce(Self) -> T) -> T {
+        match self.width {
+            8 => work(Self { width: 8, ..self }),
+            _ => work(self),
+        }
+    }
+}
+
 pub(crate) struct RowLayout {
     slots: Vec<Slot>,
     bits_at: usize,
-    /// If every cell is 8 bytes: the bits of a row with no null.
+    /// If every cell is 8 bytes: a row of zeroes, none of them null.
     all_words: Option<Vec<u8>>,
     /// The length of a row without its varying cells. Never zero.
     pub fixed_bytes: usize,
@@ -57,8 +108,8 @@ impl RowLayout {
         let flags = (0..count)
             .step_by(8)
             .map(|first| ((1u16 << (count - first).min(8)) - 1) as u8);
-        let all_words =
-            (count > 0 && widths.clone().all(|width| width == Some(8))).then(|| flags.collect());
+        let all_words = (count > 0 && widths.clone().all(|width| width == Some(8)))
+            .then(|| flags.chain(std::iter::repeat_n(0, 8 * count)).collect());
         let slots = widths
             .map(|width| {
                 let slot = Slot {
@@ -78,8 +129,22 @@ impl RowLayout {
         }
     }
 
-    pub fn slot(&self, column: usize) -> Range<usize> {
-        self.slots[column].at..self.slots[column].at + self.slots[column].width
+    /// Whether all rows have one length.
+    #[inline(always)]
+    pub fn is_fixed(&self) -> bool {
+        self.bits_at == 0
+    }
+
+    #[inline(always)]
+    pub fn fixed_slot(&self, column: usize) -> Option<FixedSlot> {
+        let Slot { at, width, varies } = self.slots[column];
+        let (flag_at, flag) = (self.bits_at + column / 8, 1 << (column % 8));
+        (!varies).then_some(FixedSlot {
+            at,
+            width,
+            flag_at,
+            flag,
+        })
     }
 
     /// The row at the start of `bytes`.
@@ -155,19 +220,17 @@ impl RowLayout {
     #[inline(always)]
     pub fn pack_words(
         &self,
-        words: impl Iterator<Item = Option<[u8; 8]>>,
+        mut words: impl Iterator<Item = Option<[u8; 8]>>,
         buffer: &mut Vec<u8>,
     ) -> Option<usize> {
-        let (flags, start) = (self.all_words.as_ref()?, buffer.len());
-        buffer.reserve(self.fixed_bytes);
-        flags.iter().for_each(|&byte| buffer.push(byte));
-        for word in words {
-            let Some(word) = word else { break };
-            buffer.extend_from_slice(&word);
-        }
-        if buffer.len() != start + self.fixed_bytes {
-            buffer.truncate(start);
-            return None;
+        let (zeroes, start) = (self.all_words.as_ref()?, buffer.len());
+        buffer.extend_from_slice(zeroes);
+        for slot in buffer[start + self.slots[0].at..].as_chunks_mut().0 {
+            let Some(word) = words.next().flatten() else {
+                buffer.truncate(start);
+                return None;
+            };
+            *slot = word;
         }
         Some(start)
     }
@@ -238,6 +301,10 @@ impl<'a> PackedRow<'a> {
 
 impl Cells for PackedRow<'_> {
     #[inline(always)]
+    fn word_at(&self, at: usize) -> Option<&[u8; 8]> {
+        self.bytes.get(at..)?.first_chunk()
+    }
+    #[inline(always)]
     fn with_cell<T>(
         &self,
         column: usize,
@@ -250,7 +317,7 @@ impl Cells for PackedRow<'_> {
 
 /// Spares the commonest width a call to `memcmp`.
 #[inline(always)]
-fn same_cell(a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
+pub(crate) fn same_cell(a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
     match (
         a.and_then(<[u8]>::as_array::<8>),
         b.and_then(<[u8]>::as_array::<8>),

@@ -29,11 +29,16 @@ fn push(out: &mut Vec<u8>, source: &[u8], sequence: u64) {
     out.extend(source);
 }
 
-/// Fills `out` with `bytes`, in which `source` is at `sequence`.
-pub(crate) fn with(bytes: &[u8], source: &[u8], sequence: u64, out: &mut Vec<u8>) -> Result<()> {
+/// Fills `out` with `bytes` after `updates`, of which the last for each source counts.
+pub(crate) fn with(bytes: &[u8], updates: &mut [(&[u8], u64)], out: &mut Vec<u8>) -> Result<()> {
     out.clear();
-    push(out, source, sequence);
-    for (count, (name, sequence)) in (2..).zip(entries(bytes).filter(|&(name, _)| name != source)) {
+    updates.sort_by_key(|&(source, _)| source);
+    let changed = updates
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|same| same[same.len() - 1]);
+    let kept =
+        entries(bytes).filter(|(name, _)| updates.binary_search_by_key(name, |it| it.0).is_err());
+    for (count, (name, sequence)) in (1..).zip(changed.chain(kept)) {
         if count > limits::SOURCES {
             return Err(invalid!(
                 "it is at the limit of {} sources",

@@ -126,6 +126,16 @@ pub(super) fn finish_row(sink: &mut impl Sink, node: usize, row: usize, valid: b
     Ok(())
 }
 
+/// Ends the append of `count` values, which are in place.
+pub(super) fn finish_values(sink: &mut impl Sink, node: usize, count: usize) -> Result<()> {
+    let len = sink.len(node);
+    if !sink.buffer(node, Lane::Validity).is_empty() {
+        fill(sink, Target(node, Lane::Validity), len..len + count, true)?;
+    }
+    sink.set_len(node, len + count);
+    Ok(())
+}
+
 /// Ends the append of `count` nulls, whose placeholders are in place.
 pub(super) fn finish_nulls(sink: &mut impl Sink, node: usize, count: usize) -> Result<()> {
     let len = sink.len(node);
@@ -145,16 +155,14 @@ pub(super) fn finish_range(
     rows: Range<usize>,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let (len, target) = (sink.len(node), Target(node, Lane::Validity));
-    let started = !sink.buffer(node, Lane::Validity).is_empty();
-    if has_nulls(from, node, rows.clone()) {
-        if !started {
-            start_validity(sink, node)?;
-        }
-        extend(sink, target, len, from, rows.clone(), scratch)?;
-    } else if started {
-        fill(sink, target, len..len + rows.len(), true)?;
+    if !has_nulls(from, node, rows.clone()) {
+        return finish_values(sink, node, rows.len());
     }
+    if sink.buffer(node, Lane::Validity).is_empty() {
+        start_validity(sink, node)?;
+    }
+    let (len, target) = (sink.len(node), Target(node, Lane::Validity));
+    extend(sink, target, len, from, rows.clone(), scratch)?;
     sink.set_len(node, len + rows.len());
     Ok(())
 }

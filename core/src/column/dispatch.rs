@@ -138,6 +138,11 @@ impl Shape {
         }
     }
 
+    /// Ends the append of `count` values of fixed width, which the caller has put in place.
+    pub(crate) fn finish_values(&self, sink: &mut impl Sink, count: usize) -> Result<()> {
+        bits::finish_values(sink, self.node, count)
+    }
+
     /// Appends `count` nulls. Refused if run ends cannot count that far.
     pub(crate) fn push_nulls(
         &self,

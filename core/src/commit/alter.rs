@@ -30,7 +30,7 @@ impl Draft<'_, '_> {
         let new = Arc::new(old.altered(alteration)?);
         match alteration {
             Alteration::Rename(..) => self.redefine(new.clone())?,
-            Alteration::Cast(name, _) if old.places_rows(old.index_of(name)?) => {
+            Alteration::Cast(name, ..) if old.places_rows(old.index_of(name)?) => {
                 self.reload(&old, new.clone(), plan)?
             }
             _ => {

@@ -54,8 +54,8 @@ impl<'a> Draft<'a, '_> {
                     .map(|write| row(write).bytes.len())
                     .sum()
             },
-            |draft, target, rows| {
-                draft.push_cells(definition, target, writes[rows].iter().map(row))
+            |draft, chunk, len, rows| {
+                draft.push_columns(definition, (chunk, 0, len), writes[rows].iter().map(row))
             },
         )
     }
@@ -93,29 +93,37 @@ impl<'a> Draft<'a, '_> {
                     .map(|(column, input)| input.bytes(shape(column), rows.clone()))
                     .sum()
             },
-            |draft, (chunk, column, len), rows| {
-                let (mut sink, scratch) = draft.sink_of(definition, chunk, column, len)?;
-                match &columns.inputs[column] {
-                    Some(input) => shape(column).extend_from_input(&mut sink, input, rows, scratch),
-                    None => shape(column)
-                        .push_nulls(&mut sink, rows.len(), scratch)
-                        .map(|()| Fit::Done),
+            |draft, chunk, len, rows| {
+                for (column, input) in columns.inputs.iter().enumerate() {
+                    let (mut sink, scratch) = draft.sink_of(definition, chunk, column, len)?;
+                    let Some(input) = input else {
+                        shape(column).push_nulls(&mut sink, rows.len(), scratch)?;
+                        continue;
+                    };
+                    if shape(column).extend_from_input(&mut sink, input, rows.clone(), scratch)?
+                        == Fit::Full
+                    {
+                        return Ok(Some(column));
+                    }
                 }
+                Ok(None)
             },
         )
     }
 
-    /// `extend` adds some of the `count` rows to one column of a chunk of a given length.
+    /// `extend` adds some of the `count` rows to a chunk of a given length, or names the column
+    /// that they do not fit.
     #[inline(always)]
-    fn append(
+    pub(super) fn append(
         &mut self,
         definition: &Definition,
         count: usize,
         bytes_of: impl Fn(Range<usize>) -> usize,
-        extend: impl Fn(&mut Self, (Chunk<'a>, usize, usize), Range<usize>) -> Result<Fit>,
+        mut extend: impl FnMut(&mut Self, Chunk<'a>, usize, Range<usize>) -> Result<Option<usize>>,
     ) -> Result<()> {
         let chunk_rows = definition.structure.chunk_rows as usize;
         let (mut done, mut most, mut tail_is_full) = (0, chunk_rows, false);
+        self.expect_rows(count);
         while done < count {
             let tail = self.open_tail(definition, tail_is_full)?;
             let len = tail.index(tail.end());
@@ -125,13 +133,7 @@ impl<'a> Draft<'a, '_> {
                 take /= 2;
                 bytes = bytes_of(done..done + take) as u64;
             }
-            let mut full = None;
-            for column in 0..definition.columns.len() {
-                if extend(self, (tail.chunk, column, len), done..done + take)? == Fit::Full {
-                    full = Some(column);
-                    break;
-                }
-            }
+            let full = extend(self, tail.chunk, len, done..done + take)?;
             tail_is_full = full.is_some();
             match (full, tail.rows) {
                 (Some(column), 0) if take == 1 => return Err(overflow(definition, column)),
@@ -167,16 +169,12 @@ impl<'a> Draft<'a, '_> {
     fn open_tail(&mut self, definition: &Definition, is_full: bool) -> Result<Placed<'a>> {
         if self.root.rows > 0 && !is_full {
             let last = self.locate(definition, self.root.rows - 1);
-            let (skip, bytes) = (last.chunk.header.skip.get(), last.chunk.header.bytes.get());
-            if skip + last.rows < definition.structure.chunk_rows
-                && bytes < CHUNK_BYTES
-                && skip < last.rows.max(EXPIRED_ROWS)
-            {
+            if has_room(definition, last.chunk, last.rows, (0, 0)) {
                 return self.open(last);
             }
         }
         Ok(Placed {
-            chunk: self.new_chunk(definition)?,
+            chunk: self.new_tail(definition)?,
             start: self.root.rows,
             rows: 0,
         })
@@ -213,4 +211,18 @@ impl<'a> Draft<'a, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether the last chunk, which has `rows`, could take this much more and still not be complete.
+#[inline(always)]
+pub(super) fn has_room(
+    definition: &Definition,
+    chunk: Chunk,
+    rows: u64,
+    (more_rows, more_bytes): (u64, u64),
+) -> bool {
+    let skip = chunk.header.skip.get();
+    skip + rows + more_rows < definition.structure.chunk_rows
+        && chunk.header.bytes.get() + more_bytes < CHUNK_BYTES
+        && skip < rows.max(EXPIRED_ROWS)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::draft::Draft;
-use crate::catalog::definition::{Column, Definition, TableKind};
+use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::packed::PackedRow;
 use crate::column::{Fit, Kind, Lane, Scratch, Sink};
 use crate::error::{Error, Result, invalid};
@@ -13,6 +13,8 @@ use crate::read::search::FREE_ID;
 use crate::storage::chunk::{Chunk, ColumnSink, ColumnSource, Node, release_nodes};
 use crate::storage::tree::{Edit, Item};
 use crate::value::type_name;
+
+const TRICKLE_ROWS: usize = 64;
 
 /// A stretch of a column that is written afresh.
 #[derive(Clone)]
@@ -50,6 +52,27 @@ impl<'a> Draft<'a, '_> {
         let chunk = Chunk::new(self.space, definition.nodes)?;
         self.age(chunk);
         Ok(chunk)
+    }
+
+    /// As `new_chunk`, to go at the end. If rows trickle in, it gets room for as many as the last
+    /// chunk took, so that no commit has to copy its blocks as they grow.
+    pub(super) fn new_tail(&mut self, definition: &Definition) -> Result<Chunk<'a>> {
+        let chunk = self.new_chunk(definition)?;
+        if self.space.heap.is_trickle && self.root.rows > 0 {
+            let last = self.locate(definition, self.root.rows - 1);
+            for column in &definition.columns {
+                let values = &chunk.nodes[column.nodes.start].blocks[Lane::Values as usize];
+                let bytes = column.plain_width.unwrap_or(0) * last.index(last.end());
+                self.space.reserve_block(values, bytes as u64)?;
+            }
+        }
+        Ok(chunk)
+    }
+
+    /// Says how many rows are about to be added at the end.
+    #[inline]
+    pub(super) fn expect_rows(&mut self, count: usize) {
+        self.space.heap.is_trickle = count <= TRICKLE_ROWS;
     }
 
     #[inline]
@@ -162,28 +185,39 @@ impl<'a> Draft<'a, '_> {
         Ok((sink, scratch))
     }
 
-    /// Appends to a column of `len` rows. If they do not fit, it is left as it was.
+    /// Appends to a chunk of `len` rows, from column `first` on. Stops at a column that they do not
+    /// fit, leaves that as it was, and names it.
     #[inline(always)]
-    pub(super) fn push_cells<'r>(
+    pub(super) fn push_columns<'r>(
+        &mut self,
+        definition: &Definition,
+        (chunk, first, len): (Chunk<'a>, usize, usize),
+        rows: impl ExactSizeIterator<Item = PackedRow<'r>> + Clone,
+    ) -> Result<Option<usize>> {
+        let only = rows.clone().next().filter(|_| rows.len() == 1);
+        for (index, column) in definition.columns.iter().enumerate().skip(first) {
+            let node = &chunk.nodes[column.nodes.start];
+            if let (Some(row), Some(slot), Some(values)) =
+                (only, column.word_slot, node.plain_values())
+                && let Some(cell) = slot.word(row.bytes)
+                && self.space.push_onto_block(values, 8 * len as u64, cell)
+            {
+                node.len.set(len as u64 + 1);
+            } else if self.push_cells(definition, (chunk, index, len), rows.clone())? == Fit::Full {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn push_cells<'r>(
         &mut self,
         definition: &Definition,
         (chunk, column, len): (Chunk<'a>, usize, usize),
         rows: impl ExactSizeIterator<Item = PackedRow<'r>> + Clone,
     ) -> Result<Fit> {
-        let Column {
-            shape,
-            plain_width,
-            nodes,
-            ..
-        } = &definition.columns[column];
-        let node = &chunk.nodes[nodes.start];
-        if let (1, Some(width), Some(slot)) = (rows.len(), plain_width, node.plain_values())
-            && let Some(cell) = rows.clone().next().and_then(|row| row.cell(column))
-        {
-            self.space.write_block(slot, (len * width) as u64, cell)?;
-            node.len.set(len as u64 + 1);
-            return Ok(Fit::Done);
-        }
+        let shape = &definition.columns[column].shape;
         let (mut sink, scratch) = self.sink_of(definition, chunk, column, len)?;
         if let (Kind::Fixed(width), 2..) = (shape.kind(), rows.len()) {
             sink.reserve(0, Lane::Values, (len + rows.len()) * width)?;
@@ -206,14 +240,14 @@ impl<'a> Draft<'a, '_> {
         len: usize,
         rows: impl ExactSizeIterator<Item = PackedRow<'r>> + Clone,
     ) -> Result<()> {
-        for column in 0..definition.columns.len() {
-            if self.push_cells(definition, (chunk, column, len), rows.clone())? == Fit::Full {
-                let runs: Vec<Run> = [Run::Old(0..len)]
-                    .into_iter()
-                    .chain(rows.clone().map(Run::New))
-                    .collect();
-                self.rewrite_column(definition, chunk, column, &runs)?;
-            }
+        let mut first = 0;
+        while let Some(full) = self.push_columns(definition, (chunk, first, len), rows.clone())? {
+            let runs: Vec<Run> = [Run::Old(0..len)]
+                .into_iter()
+                .chain(rows.clone().map(Run::New))
+                .collect();
+            self.rewrite_column(definition, chunk, full, &runs)?;
+            first = full + 1;
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The first tick of a table, written before anyone else can see its file.
 
-use super::draft::now_nanos;
 use crate::catalog::definition::Definition;
 use crate::catalog::policy::Policy;
 use crate::error::Result;
+use crate::os::clock::now_nanos;
 use crate::os::mapping::{Access, WordExt};
 use crate::protocol::head::Current;
 use crate::protocol::ring::Place;
@@ -18,7 +18,7 @@ pub(crate) fn initialise(
     policy: &Policy,
 ) -> Result<()> {
     let mut visible = Visible::default();
-    let mut space = Space::new(table, &mut visible);
+    let mut space = Space::new(table, &mut visible, table.control().head.tick() + 1);
     let (tick, ring) = (space.tick, table.ring(Access::Write));
     space.heap.format();
     space.heap.max_bytes = policy.max_bytes;
@@ -49,6 +49,7 @@ pub(crate) fn initialise(
     };
     let offset = space.allocate_twinned(ROOT_BYTES)?;
     root.store(&table.write, offset);
+    table.ledger().root.set(offset);
     space.journal.settle();
     table.control().head.publish(Current {
         tick,

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use crate::buffers::recycle;
 use crate::catalog::definition::{Definition, TableKind};
@@ -10,6 +9,7 @@ use crate::catalog::packed::PackedRow;
 use crate::catalog::policy::{Clock, Policy};
 use crate::column::Scratch;
 use crate::error::Result;
+use crate::os::clock::now_nanos;
 use crate::protocol::hints::Hint;
 use crate::read::open::OpenTable;
 use crate::read::reader::Reader;
@@ -43,6 +43,7 @@ pub(crate) struct Draft<'a, 'w> {
     pub(super) space: &'w mut Space<'a>,
     pub(super) base: &'w Root,
     pub(super) base_offset: Offset,
+    pub base_definition: &'w Definition,
     pub(super) root: Root,
     pub(super) definition: Arc<Definition>,
     pub(super) policy: Arc<Policy>,
@@ -61,16 +62,16 @@ pub(crate) struct Draft<'a, 'w> {
 }
 
 impl<'a, 'w> Draft<'a, 'w> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(
         open: &'a OpenTable,
         space: &'w mut Space<'a>,
         (base, base_offset): (&'w Root, Offset),
-        definition: Arc<Definition>,
+        definition: &'w Arc<Definition>,
         policy: Arc<Policy>,
         buffers: &'w mut Buffers,
     ) -> Result<Self> {
-        let clock = policy.clock(&definition)?;
+        let clock = policy.clock(definition)?;
         recycle(&mut buffers.record);
         buffers.record.extend_from_slice(&[0; record::HEADER_BYTES]);
         recycle(&mut buffers.stale_hints);
@@ -86,7 +87,8 @@ impl<'a, 'w> Draft<'a, 'w> {
                 ..*base
             },
             clock,
-            definition,
+            base_definition: definition,
+            definition: definition.clone(),
             policy,
             buffers,
             telling: if by_range {
@@ -169,11 +171,4 @@ impl<'a, 'w> Draft<'a, 'w> {
         self.root.oldest_time = self.root.oldest_time.min(time);
         self.root.newest_time = self.root.newest_time.max(time);
     }
-}
-
-#[inline]
-pub(super) fn now_nanos() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |since| since.as_nanos() as u64)
 }

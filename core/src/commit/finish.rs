@@ -19,12 +19,12 @@ use crate::storage::object::Object;
 use crate::storage::root::Root;
 use crate::storage::tree::{Edit, Item};
 
-const INLINE_BYTES: usize = RING_PAGE_BYTES as usize / 4;
+pub(super) const INLINE_BYTES: usize = RING_PAGE_BYTES as usize / 4;
 /// Ranges of rows that take more than this are not copied, but read from the table.
 pub(super) const COPIED_BYTES: u64 = 64 << 10;
 
 /// Why a draft is not published.
-pub(super) enum Stop {
+pub(crate) enum Stop {
     Failed(Error),
     /// A subscriber that asked for back-pressure has yet to read all before `floor`.
     Blocked {

@@ -2,28 +2,21 @@
 
 use super::draft::Draft;
 use crate::crash::{self, Point};
-use crate::error::{Result, corrupt};
-use crate::os::mapping::{Word, WordExt};
-use crate::protocol::hints::{Hint, Hints};
-use crate::read::search::hints;
+use crate::error::Result;
+use crate::os::mapping::WordExt;
+use crate::protocol::hints::Hint;
 use crate::storage::Offset;
-use crate::storage::block::Block;
+use crate::storage::index::{Index, Size};
 use crate::storage::journal::ordered_store;
 use crate::storage::space::Space;
 
-const FEWEST_SLOTS: u64 = 16;
+/// Splitting a segment of this size takes about 0.1 ms.
+const SEGMENT_SLOTS: u64 = 1 << 14;
 
-/// At most three quarters full, which comes to 11 to 22 bytes a row.
-fn slots_for(hints: u64) -> u64 {
-    (hints + hints.div_ceil(3))
-        .next_power_of_two()
-        .max(FEWEST_SLOTS)
-}
-
-impl Draft<'_, '_> {
-    #[inline]
-    fn slots(&self) -> u64 {
-        hints(self.space.memory, self.root.index).map_or(0, |hints| hints.0.len() as u64)
+impl<'a> Draft<'a, '_> {
+    #[inline(always)]
+    pub(super) fn index(&self) -> Index<'a> {
+        Index::at(self.space.memory, self.root.index)
     }
 
     /// Must come before `count` calls of `add_hint`.
@@ -31,13 +24,14 @@ impl Draft<'_, '_> {
     pub(super) fn reserve_hints(&mut self, count: u64) -> Result<()> {
         self.hints += count;
         // The hints of rows that merely move are few, and soon gone: they may fill it further.
+        let size = self.index().size;
         let most = if self.wrote_rows {
-            self.slots() * 3 / 4
+            size.capacity()
         } else {
-            self.slots() * 7 / 8
+            size.utmost()
         };
         if self.hints > most {
-            self.resize_index()
+            self.fit_index(size.slots)
         } else {
             Ok(())
         }
@@ -46,45 +40,67 @@ impl Draft<'_, '_> {
     /// The index is as large as the table once was, until this finds it mostly empty.
     #[inline]
     pub(super) fn shrink_index(&mut self) -> Result<()> {
-        if self.wrote_rows && self.slots() > (self.hints * 16).max(4096) {
-            self.resize_index()
+        let Size { segments, slots } = self.index().size;
+        if self.wrote_rows && segments * slots > (self.hints * 16).max(4096) {
+            self.fit_index(0)
         } else {
             Ok(())
         }
     }
 
-    /// Readers of earlier versions go on with the old block, which has all their hints.
-    #[inline(never)]
-    fn resize_index(&mut self) -> Result<()> {
-        let (memory, old) = (self.space.memory, self.root.index);
-        self.root.index = self.space.new_block(slots_for(self.hints) * 8)?;
-        let new = hints(memory, self.root.index).unwrap_or(Hints(&[]));
-        new.0.iter().for_each(|slot| slot.set(0));
-        for slot in hints(memory, old)
-            .iter()
-            .flat_map(|old| old.0)
-            .filter(|slot| slot.get() != 0)
-        {
-            vacancy(new, Hint(slot.get()))?.set(slot.get());
+    #[cold]
+    fn fit_index(&mut self, fewest_slots: u64) -> Result<()> {
+        // Small chunks get small segments too, so that a small table has all the parts of a large.
+        let slots = SEGMENT_SLOTS.min(4 * self.definition.structure.chunk_rows);
+        self.resize_index(Size::holding(self.hints, slots.max(fewest_slots)))
+    }
+
+    /// Readers of earlier versions go on with the old segments, which have all their hints.
+    #[cold]
+    fn resize_index(&mut self, size: Size) -> Result<()> {
+        let (old, old_offset) = (self.index(), self.root.index);
+        self.root.index = old.resized(self.space, size)?;
+        for (hints, block) in old.left_behind(size) {
+            let mut new = self.index();
+            for hint in hints.all() {
+                if let Some(slot) = new.hints(hint.hash()).vacancy(hint) {
+                    slot.set(hint.0);
+                } else {
+                    self.add_hint(hint)?;
+                    new = self.index();
+                }
+            }
+            self.space.release_block(block)?;
         }
         crash::reach(Point::IndexResized);
-        self.space.release_block(old)
+        if old_offset == 0 {
+            Ok(())
+        } else {
+            self.space.retire(old_offset)
+        }
     }
 
     #[inline]
     pub(super) fn add_hint(&mut self, hint: Hint) -> Result<()> {
-        let memory = self.space.memory;
-        let slot = vacancy(hints(memory, self.root.index).unwrap_or(Hints(&[])), hint)?;
-        if self
-            .space
-            .owns(&memory.get::<Block>(self.root.index).object)
-        {
-            slot.set(hint.0);
-        } else {
-            self.space.make_room()?;
-            self.space.journal.set(slot, hint.0);
+        loop {
+            let index = self.index();
+            let Some(slot) = index.hints(hint.hash()).vacancy(hint) else {
+                // One commit can leave any number of hints for one key, if it has as many steps.
+                let slots = 2 * index.size.slots;
+                self.resize_index(Size {
+                    slots,
+                    ..index.size
+                })?;
+                continue;
+            };
+            if self.space.owns(&index.block(hint.hash()).object) {
+                slot.set(hint.0);
+            } else {
+                self.space.make_room()?;
+                self.space.journal.set(slot, hint.0);
+            }
+            return Ok(());
         }
-        Ok(())
     }
 
     /// Removes a hint after the commit: until then, readers of the current version need it.
@@ -97,23 +113,13 @@ impl Draft<'_, '_> {
     }
 }
 
-#[inline]
-fn vacancy(hints: Hints<'_>, hint: Hint) -> Result<&Word> {
-    hints
-        .vacancy(hint)
-        .ok_or_else(|| corrupt!("its index is damaged: no slot is free"))
-}
-
 /// Removes the stale hints of a published commit, or those of them that its dead writer left.
 ///
 /// Two hints can be equal, so none may be removed twice. One word therefore holds both how many
 /// are done or begun, and the hole that the last one has left so far, plus one.
-#[inline]
+#[inline(never)]
 pub(super) fn remove_stale(space: &Space, index: Offset, stale: &[Hint]) {
-    if stale.is_empty() {
-        return;
-    }
-    let hints = hints(space.memory, index).unwrap_or(Hints(&[]));
+    let index = Index::at(space.memory, index);
     let (progress, epoch) = (
         &space.table.ledger().journal.progress,
         &space.table.control().hint_epoch,
@@ -121,6 +127,7 @@ pub(super) fn remove_stale(space: &Space, index: Offset, stale: &[Hint]) {
     let vacate = |begun: u64, hole: usize| {
         let note = |hole: usize| ordered_store(progress, begun << 32 | (hole as u64 + 1));
         note(hole);
+        let hints = index.hints(stale[begun as usize - 1].hash());
         hints.vacate(hole, epoch, |hole| {
             crash::reach(Point::HintMoved);
             note(hole);
@@ -131,7 +138,10 @@ pub(super) fn remove_stale(space: &Space, index: Offset, stale: &[Hint]) {
         vacate(begun, hole as usize);
     }
     for (count, &hint) in (1..).zip(stale).skip(begun as usize) {
-        if let Some(slot) = hints.slot_of(hint) {
+        if let Some(later) = stale.get(count as usize + Index::LOOK_AHEAD) {
+            index.prefetch(later.hash());
+        }
+        if let Some(slot) = index.hints(hint.hash()).slot_of(hint) {
             vacate(count, slot);
         }
     }

@@ -1,19 +1,20 @@
 //! Keyed tables with no order. They stay dense: a new row or the last one fills each hole.
 
 use super::draft::Draft;
+use super::fold::after;
 use super::patch::Patch;
-use super::plan::{Plan, after};
+use super::plan::Plan;
 use super::staged::Write;
 use crate::catalog::definition::Definition;
 use crate::error::Result;
 use crate::protocol::hints::Hint;
-use crate::read::search::hints;
 use crate::record::Fate;
+use crate::storage::index::Index;
 
 impl Draft<'_, '_> {
     /// The commonest commit, an upsert of one row that exists, needs no plan. False, with no row
     /// changed, if this turns out not to be one.
-    #[inline]
+    #[inline(never)]
     pub(super) fn modify_one(
         &mut self,
         definition: &Definition,
@@ -26,8 +27,7 @@ impl Draft<'_, '_> {
             &mut self.buffers.spill,
         );
         let hash = definition.hash_key(&layout.row(&bytes[write.row..]), seed, spill);
-        let guess =
-            hints(self.space.memory, self.root.index).and_then(|it| it.candidates(hash).next());
+        let guess = self.index().hints(hash).candidates(hash).next();
         let Some(position) = guess.filter(|&position| position < self.root.rows) else {
             return Ok(false);
         };
@@ -176,8 +176,12 @@ impl Draft<'_, '_> {
                 .layout
                 .row(&bytes[plan.changes[change].new.unwrap_or_default()..])
         };
+        self.expect_rows(arrivals.len());
         self.reserve_hints(arrivals.len() as u64)?;
-        for (position, change) in (self.root.rows..).zip(arrivals) {
+        for (turn, (position, change)) in (self.root.rows..).zip(arrivals).enumerate() {
+            if let Some(&later) = arrivals.get(turn + Index::LOOK_AHEAD) {
+                self.index().prefetch(plan.changes[later].hash);
+            }
             self.tell_row(Fate::Added, position, row(change));
             self.add_hint(Hint::new(plan.changes[*change].hash, position))?;
         }
@@ -187,7 +191,7 @@ impl Draft<'_, '_> {
             let here;
             (here, arrivals) = arrivals.split_at(arrivals.len().min((chunk_rows - len) as usize));
             if len == 0 {
-                let chunk = self.new_chunk(definition)?;
+                let chunk = self.new_tail(definition)?;
                 self.push_rows(definition, chunk, 0, here.iter().map(row))?;
                 self.insert(end, chunk, here.len() as u64)?;
             } else {

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::os::futex::SharedFutex;
+use crate::os::mapping::WordExt;
+use crate::os::robust::{Thread, Watch};
 use crate::protocol::{Owner, Tick};
-use crate::storage::file::{TableFile, process_id};
+use crate::storage::file::{TableFile, process_id, serial};
 use crate::storage::wait::{self, Deadline};
 
 /// How soon a waiting writer notices that the holder has died.
 const DEATH_CHECK: Duration = Duration::from_millis(2);
 
-pub(super) struct Turn<'a>(&'a TableFile);
+pub(super) struct Turn<'a>(&'a TableFile, Option<Watch<'a>>);
 
 impl<'a> Turn<'a> {
     #[inline]
@@ -19,7 +21,9 @@ impl<'a> Turn<'a> {
         if table.control().lock.try_lock(owner).is_err() {
             wait_for_lock(table, owner, deadline)?;
         }
-        Ok(Self(table))
+        let thread = Thread::this();
+        let signature = table.control().lock.sign(serial(owner), thread.id);
+        Ok(Self(table, Some(thread.watch(signature))))
     }
 }
 
@@ -27,6 +31,7 @@ impl Drop for Turn<'_> {
     #[inline]
     fn drop(&mut self) {
         let control = self.0.control();
+        drop(self.1.take());
         control.lock.unlock();
         // With no fence a wake can be missed, which costs a waiter `DEATH_CHECK` at most.
         control.unlocked.notify(&SharedFutex);
@@ -41,8 +46,10 @@ fn wait_for_lock(table: &TableFile, owner: Owner, deadline: &mut Deadline) -> Re
         let Err(holder) = control.lock.try_lock(owner) else {
             break;
         };
-        if !table.is_alive(holder) {
+        if control.lock.claim_death(serial(holder)) || !table.is_alive(holder) {
             if control.lock.take_over(holder, owner) {
+                // It may have died between publishing a root and noting that.
+                table.ledger().root.set(control.head.current().root);
                 break;
             }
             continue;

@@ -5,11 +5,14 @@
 
 mod alter;
 mod append;
+mod append_one;
 pub(crate) mod attachments;
 mod chunks;
 pub(crate) mod create;
 pub(crate) mod draft;
 mod finish;
+mod fold;
+pub(crate) mod in_place;
 mod index;
 mod keyed;
 mod lock;

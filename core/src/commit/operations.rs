@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::draft::Draft;
 use super::plan::Plan;
-use super::staged::{Columns, Operation, Staged, WriteKind};
+use super::staged::{Columns, Operation, Staged, Write, WriteKind};
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::positions;
 use crate::error::Result;
+
 use crate::storage::object;
 
 impl Draft<'_, '_> {
@@ -48,6 +51,7 @@ impl Draft<'_, '_> {
         plan: &mut Plan,
     ) -> Result<()> {
         let (count, mut done, mut replacing) = (staged.writes.len(), 0, false);
+        let mut positions = SmallVec::<[_; 2]>::new();
         for (writes, operation) in operations {
             // A position does not depend on the rows, so it need not split them into steps.
             if !matches!(operation, Operation::SetPosition { .. }) {
@@ -64,18 +68,26 @@ impl Draft<'_, '_> {
                 }
                 Operation::Rollback(version, next) => {
                     self.rollback(version, plan)?;
+                    positions.clear();
                     staged_for = next;
                 }
                 Operation::SetPosition { source, sequence } => {
-                    self.set_position(&staged.bytes[source.clone()], *sequence)?;
+                    positions.push((source.clone(), *sequence));
                 }
             }
         }
         self.write(staged, done..count, staged_for, plan, replacing)?;
-        let mut sequences = staged.sequences.iter();
-        sequences.try_for_each(|(source, sequence)| {
-            self.set_position(&staged.bytes[source.clone()], *sequence)
-        })
+        if positions.is_empty() && staged.sequences.is_empty() {
+            return Ok(());
+        }
+        let named =
+            |(source, sequence): &(Range<usize>, u64)| (&staged.bytes[source.clone()], *sequence);
+        let mut updates: SmallVec<[_; 2]> = positions
+            .iter()
+            .chain(&staged.sequences)
+            .map(named)
+            .collect();
+        self.set_positions(&mut updates)
     }
 
     /// Another writer may have changed the columns since the rows were staged.
@@ -111,20 +123,36 @@ impl Draft<'_, '_> {
             writes = first..staged.writes.len();
             &current
         };
-        let writes = &staged.writes[writes];
+        self.write_staged(
+            definition,
+            plan,
+            (&staged.writes[writes], &mut staged.bytes),
+            replacing,
+        )
+    }
+
+    /// The writes must be staged for the columns as they stand.
+    #[inline]
+    pub fn write_staged(
+        &mut self,
+        definition: &Definition,
+        plan: &mut Plan,
+        (writes, bytes): (&[Write], &mut Vec<u8>),
+        replacing: bool,
+    ) -> Result<()> {
         if let (&[write], TableKind::Keyed, false) = (writes, definition.kind, replacing)
             && write.kind == WriteKind::Upsert
-            && self.modify_one(definition, write, &mut staged.bytes)?
+            && self.modify_one(definition, write, bytes)?
         {
             return Ok(());
         }
         if definition.kind != TableKind::Append {
-            return self.write_rows(definition, plan, (writes, &mut staged.bytes), replacing);
+            return self.write_rows(definition, plan, (writes, bytes), replacing);
         }
         if replacing {
             self.cut_back(definition, 0)?;
         }
-        self.append_rows(definition, writes, &staged.bytes)
+        self.append_rows(definition, writes, bytes)
     }
 
     fn append_batch(&mut self, columns: &Columns, staged_for: &Definition) -> Result<()> {
@@ -137,14 +165,9 @@ impl Draft<'_, '_> {
         }
     }
 
-    fn set_position(&mut self, source: &[u8], sequence: u64) -> Result<()> {
+    fn set_positions(&mut self, updates: &mut [(&[u8], u64)]) -> Result<()> {
         let (old, new) = (self.root.positions, &mut self.buffers.spill);
-        positions::with(
-            object::payload(self.space.memory, old),
-            source,
-            sequence,
-            new,
-        )?;
+        positions::with(object::payload(self.space.memory, old), updates, new)?;
         self.root.positions = self.space.replace_payload(old, new)?;
         Ok(())
     }

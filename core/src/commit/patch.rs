@@ -3,6 +3,7 @@
 use super::chunks::Run;
 use super::draft::Draft;
 use crate::catalog::definition::{Column, Definition};
+use crate::catalog::packed::same_cell;
 use crate::column::Fit;
 use crate::error::Result;
 use crate::read::reader::Placed;
@@ -52,9 +53,9 @@ impl<'a> Draft<'a, '_> {
         Ok(())
     }
 
-    /// Passes over the patches that change nothing in the column and, if it is of fixed width and
-    /// has had no null, makes those up to the first null. Returns how many are done.
-    #[inline(always)]
+    /// In a column of fixed width that has had no null, makes the patches up to the first null.
+    /// Returns how many are done.
+    #[inline(never)]
     fn patch_plain(
         &mut self,
         definition: &Definition,
@@ -63,33 +64,44 @@ impl<'a> Draft<'a, '_> {
         patches: &[Patch],
         bytes: &[u8],
     ) -> Result<usize> {
-        let row = |offset: usize| definition.layout.row(&bytes[offset..]);
-        let mut done = 0;
-        while patches
-            .get(done)
-            .is_some_and(|patch| row(patch.new).same_in(row(patch.old), column))
-        {
-            done += 1;
-        }
         let Column {
             plain_width, nodes, ..
         } = &definition.columns[column];
-        let plain = plain_width.zip(placed.chunk.nodes[nodes.start].plain_values());
-        let Some((width, slot)) = plain.filter(|_| done < patches.len()) else {
-            return Ok(done);
+        let plain = placed.chunk.nodes[nodes.start].plain_values();
+        let (Some(_), Some(slot), Some(values)) =
+            (plain_width, definition.layout.fixed_slot(column), plain)
+        else {
+            return Ok(0);
         };
-        let block = self.space.edit_block(slot)?;
-        let at = |patch: &Patch| placed.index(patch.position) * width;
-        patches[done + 1..]
-            .iter()
-            .for_each(|patch| block.prefetch(at(patch)));
-        while let Some(patch) = patches.get(done)
-            && let Some(cell) = row(patch.new).cell(column)
-        {
-            block.overwrite(at(patch), cell);
-            done += 1;
-        }
-        Ok(done)
+        let first = placed
+            .index(placed.start)
+            .wrapping_sub(placed.start as usize);
+        slot.by_width(
+            #[inline(always)]
+            |slot| {
+                let mut done = 0;
+                while let Some(patch) = patches.get(done)
+                    && same_cell(slot.get(&bytes[patch.new..]), slot.get(&bytes[patch.old..]))
+                {
+                    done += 1;
+                }
+                if done == patches.len() {
+                    return Ok(done);
+                }
+                let block = self.space.edit_block(values)?;
+                let at = |patch: &Patch| first.wrapping_add(patch.position as usize) * slot.width;
+                for patch in &patches[done + 1..] {
+                    block.prefetch(at(patch));
+                }
+                while let Some(patch) = patches.get(done)
+                    && let Some(cell) = slot.get(&bytes[patch.new..])
+                {
+                    block.overwrite(at(patch), cell);
+                    done += 1;
+                }
+                Ok(done)
+            },
+        )
     }
 
     #[inline(never)]
@@ -103,6 +115,9 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let row = |offset: usize| definition.layout.row(&bytes[offset..]);
         let differs = |patch: &&Patch| !row(patch.new).same_in(row(patch.old), column);
+        if !patches.iter().any(|patch| differs(&patch)) {
+            return Ok(());
+        }
         let (shape, len) = (&definition.columns[column].shape, placed.rows as usize);
         let (mut sink, scratch) = self.sink_of(definition, placed.chunk, column, len)?;
         for (at, patch) in patches

@@ -1,30 +1,24 @@
-//! From writes to their net effect on each key.
+//! The changes that one step makes to a keyed or sorted table.
 
 use hashbrown::HashTable;
 
 use super::draft::Draft;
 use super::patch::Patch;
-use super::staged::{Write, WriteKind, null_refused};
+use super::staged::Write;
 use crate::buffers::recycle;
 use crate::catalog::definition::{Definition, TableKind};
-use crate::catalog::packed::PackedRow;
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result};
 use crate::limits;
-use crate::os::mapping::{WordExt, prefetch};
-use crate::read::reader::{Reader, StoredRow};
-use crate::read::search::hints;
+use crate::os::mapping::WordExt;
+use crate::read::reader::StoredRow;
 use crate::record::Fate;
-use crate::value::decode;
-
-/// Keys are looked up this many at a time, so that their cache misses overlap.
-const GROUP: usize = 32;
 
 /// What happens to one row. Rows are offsets of packed rows.
 #[derive(Clone, Copy)]
 pub(super) struct Change {
     pub hash: u32,
     /// Any row with the key.
-    key: usize,
+    pub key: usize,
     /// The row as it is, and its position.
     pub old: Option<(usize, u64)>,
     pub new: Option<usize>,
@@ -32,8 +26,15 @@ pub(super) struct Change {
 
 #[derive(Default)]
 pub(crate) struct Plan {
+    /// The hash of each write's key.
+    pub(super) hashes: Vec<u32>,
+    /// Writes, each below the position that its row probably has; and those positions, once each.
+    pub(super) guesses: Vec<u64>,
+    pub(super) positions: Vec<u64>,
+    /// The writes with no guess, or a wrong one.
+    pub(super) unsettled: Vec<u32>,
     pub(super) changes: Vec<Change>,
-    by_key: HashTable<u32>,
+    pub(super) by_key: HashTable<u32>,
     pub(super) patches: Vec<Patch>,
     /// Changes, by index, that remove a row, and that add one.
     pub(super) leaving: Vec<usize>,
@@ -43,6 +44,10 @@ pub(crate) struct Plan {
 impl Plan {
     #[inline(always)]
     pub(super) fn clear(&mut self) {
+        recycle(&mut self.hashes);
+        recycle(&mut self.guesses);
+        recycle(&mut self.positions);
+        recycle(&mut self.unsettled);
         recycle(&mut self.changes);
         recycle(&mut self.patches);
         recycle(&mut self.leaving);
@@ -52,12 +57,6 @@ impl Plan {
             self.by_key = HashTable::new();
         }
     }
-}
-
-/// The table's own hash is 32 bits, and `HashTable` looks at both ends of 64.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Draft<'_, '_> {
@@ -85,7 +84,7 @@ impl Draft<'_, '_> {
             };
             plan.changes.extend(writes.iter().map(change));
         } else {
-            self.fold(definition, plan, writes, bytes, replacing)?;
+            self.fold(definition, plan, (writes, bytes), replacing)?;
         }
         if replacing {
             let mut mentioned = vec![false; self.root.rows as usize];
@@ -118,77 +117,6 @@ impl Draft<'_, '_> {
             old: Some((old, position)),
             new: None,
         });
-    }
-
-    #[inline]
-    fn fold(
-        &mut self,
-        definition: &Definition,
-        plan: &mut Plan,
-        writes: &[Write],
-        bytes: &mut Vec<u8>,
-        replacing: bool,
-    ) -> Result<()> {
-        let (reader, layout, seed) = (
-            self.reader(definition),
-            &definition.layout,
-            self.hash_seed(),
-        );
-        let Plan {
-            changes, by_key, ..
-        } = plan;
-        if writes.len() > 1 {
-            by_key.clear();
-            by_key.reserve(writes.len(), |_| 0);
-        }
-        let mut hashes = [0; GROUP];
-        for group in writes.chunks(GROUP) {
-            let spill = &mut self.buffers.spill;
-            for (hash, write) in hashes.iter_mut().zip(group) {
-                *hash = definition.hash_key(&layout.row(&bytes[write.row..]), seed, spill);
-            }
-            let guesses = (group.len() > 1)
-                .then(|| guess_rows(reader, self.root.index, &hashes[..group.len()]));
-            for (at, (&hash, &write)) in hashes.iter().zip(group).enumerate() {
-                let key = layout.row(&bytes[write.row..]);
-                let mut index = changes.len();
-                if writes.len() > 1 {
-                    let same = |&other: &u32| {
-                        let other = &changes[other as usize];
-                        other.hash == hash
-                            && definition.same_key(&layout.row(&bytes[other.key..]), key, spill)
-                    };
-                    let entry = by_key.entry(widen(hash), same, |&other| {
-                        widen(changes[other as usize].hash)
-                    });
-                    index = *entry.or_insert(index as u32).get() as usize;
-                }
-                if index == changes.len() {
-                    let guess = guesses.as_ref().and_then(|guesses| guesses[at]);
-                    let guess = guess.filter(|(row, _)| definition.same_key(row, key, spill));
-                    let old = guess
-                        .or_else(|| reader.find(&self.root, key, hash, spill))
-                        .map(|(row, position)| {
-                            let old = layout.pack(&row, bytes, spill);
-                            (
-                                old,
-                                position.unwrap_or_else(|| {
-                                    reader.position_of(layout.row(&bytes[old..]), spill)
-                                }),
-                            )
-                        });
-                    let new = old.filter(|_| !replacing).map(|(row, _)| row);
-                    changes.push(Change {
-                        hash,
-                        key: write.row,
-                        old,
-                        new,
-                    });
-                }
-                changes[index].new = after(definition, changes[index].new, write, bytes)?;
-            }
-        }
-        Ok(())
     }
 
     /// Makes the planned changes, as one step. Rows that go meet `fate`.
@@ -225,84 +153,4 @@ impl Draft<'_, '_> {
         plan.clear();
         Ok(())
     }
-}
-
-/// The likeliest row for each hash, with its position. Their cells start loading meanwhile.
-fn guess_rows<'a>(
-    reader: Reader<'a>,
-    index: u64,
-    hashes: &[u32],
-) -> [Option<(StoredRow<'a>, Option<u64>)>; GROUP] {
-    let mut guesses = [None; GROUP];
-    let Some(hints) = hints(reader.memory, index) else {
-        return guesses;
-    };
-    hashes
-        .iter()
-        .for_each(|&hash| prefetch(&hints.0[hints.home(hash)]));
-    if reader.definition.kind == TableKind::Keyed {
-        for (guess, &hash) in guesses.iter_mut().zip(hashes) {
-            if let Some(position) = hints.candidates(hash).next().filter(|&it| it < reader.rows) {
-                guess
-                    .insert((reader.row(position), Some(position)))
-                    .0
-                    .prefetch(false);
-            }
-        }
-    }
-    guesses
-}
-
-/// A key's row after a write.
-#[inline(always)]
-pub(super) fn after(
-    definition: &Definition,
-    before: Option<usize>,
-    write: Write,
-    bytes: &mut Vec<u8>,
-) -> Result<Option<usize>> {
-    let (layout, mut columns) = (&definition.layout, 0..definition.columns.len());
-    match (write.kind, before) {
-        (WriteKind::Delete, _) => Ok(None),
-        (WriteKind::Append, Some(_)) => {
-            Err(key_exists(definition, layout.row(&bytes[write.row..])))
-        }
-        _ if write.is_whole => Ok(Some(write.row)),
-        (_, Some(before)) => {
-            let merged = layout.begin(bytes);
-            for column in columns {
-                let from = if write.gives(column, definition, bytes) {
-                    write.row
-                } else {
-                    before
-                };
-                layout.copy_cell(bytes, merged, column, from);
-            }
-            Ok(Some(merged))
-        }
-        (_, None) => {
-            let lacks = |&column: &usize| {
-                !definition.columns[column].takes_null && !write.gives(column, definition, bytes)
-            };
-            columns.find(lacks).map_or(Ok(Some(write.row)), |column| {
-                Err(null_refused(definition, column))
-            })
-        }
-    }
-}
-
-#[cold]
-fn key_exists(definition: &Definition, row: PackedRow) -> Error {
-    let values = definition.key().iter().filter_map(|&column| {
-        let field = definition.field(column);
-        Some(format!(
-            "{} = {}",
-            field.name(),
-            decode(row.cell(column), field.data_type()).ok()?
-        ))
-    });
-    invalid!(
-        "the key {} already exists; use upsert to change its row",
-        values.collect::<Vec<_>>().join(", ")
-    )
 }

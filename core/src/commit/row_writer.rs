@@ -4,12 +4,35 @@ use super::staged::{
     Staged, Write, WriteKind, mask_bytes, null_refused, require_key, require_within_commit,
 };
 use crate::catalog::definition::Definition;
+use crate::catalog::packed::PackedRow;
 use crate::error::{Result, invalid};
 use crate::input::ColumnRef;
 use crate::limits;
 use crate::value::{Value, as_word, encode};
 
 impl Staged {
+    /// A packed row with a key and nothing else, to look for.
+    #[inline]
+    pub fn key<'a>(
+        &'a mut self,
+        definition: &'a Definition,
+        values: &[Value],
+    ) -> Result<PackedRow<'a>> {
+        let layout = &definition.layout;
+        let start = if let (&[column], [value]) = (definition.key(), values)
+            && definition.columns[column].takes_any_bytes
+            && let Some(cell) = as_word(value, definition.field(column).data_type())
+        {
+            let start = layout.begin(&mut self.bytes);
+            layout.set(&mut self.bytes, start, column, Some(&cell));
+            start
+        } else {
+            let mut row = self.begin_row(definition, WriteKind::Delete)?;
+            row.set_key(values)?;
+            row.row
+        };
+        Ok(layout.row(&self.bytes[start..]))
+    }
     #[inline]
     pub fn begin_row<'a>(
         &'a mut self,

@@ -10,6 +10,7 @@ use crate::catalog::definition::{Alteration, Definition, TableKind, require_dist
 use crate::column::{Input, Lane, Source};
 use crate::error::{Error, Result, invalid};
 
+use crate::input::{ColumnRef, RowValues};
 use crate::limits;
 use crate::read::pin::VersionRef;
 use crate::record::Shift;
@@ -102,6 +103,11 @@ impl Staged {
         recycle(&mut self.cell);
     }
 
+    #[inline]
+    pub fn is_one_row(&self) -> bool {
+        self.writes.len() == 1 && self.operations.is_empty() && self.sequences.is_empty()
+    }
+
     pub fn push(&mut self, operation: Operation) {
         self.operations.push((self.writes.len(), operation));
     }
@@ -151,14 +157,43 @@ impl Staged {
         Ok(())
     }
 
-    /// Stages a whole row of the commonest kind in one go. False if it is not of that kind.
-    #[inline(always)]
-    pub fn row_of_words(
+    /// After an error, a part of the row may be left.
+    #[inline]
+    pub fn row(
         &mut self,
         definition: &Definition,
         kind: WriteKind,
-        values: &[Value],
-    ) -> bool {
+        values: RowValues,
+    ) -> Result<()> {
+        if let RowValues::InOrder(values) = values
+            && self.row_of_words(definition, kind, values)
+        {
+            return Ok(());
+        }
+        self.row_of_any(definition, kind, values)
+    }
+
+    fn row_of_any(
+        &mut self,
+        definition: &Definition,
+        kind: WriteKind,
+        values: RowValues,
+    ) -> Result<()> {
+        let mut row = self.begin_row(definition, kind)?;
+        match values {
+            RowValues::InOrder(values) => row.set_all(values)?,
+            RowValues::ByName(values) => {
+                for (name, value) in values {
+                    row.set_value(name.index_in(&definition.schema)?, value)?;
+                }
+            }
+        }
+        row.finish()
+    }
+
+    /// Stages a whole row of the commonest kind in one go. False if it is not of that kind.
+    #[inline(always)]
+    fn row_of_words(&mut self, definition: &Definition, kind: WriteKind, values: &[Value]) -> bool {
         let is_keyless = definition.key().is_empty();
         if values.len() != definition.columns.len()
             || is_keyless && kind != WriteKind::Append
@@ -185,6 +220,7 @@ impl Staged {
     }
 
     /// Stages the rest of a batch whose rows differ only in their slots, after its first row.
+    #[inline(never)]
     fn repeat_plain(
         &mut self,
         definition: &Definition,
@@ -205,21 +241,20 @@ impl Staged {
                 .extend_from_within(start..self.bytes.len().min(start + missing));
         }
         for (column, input) in inputs {
-            let (slot, values) = (
-                definition.layout.slot(*column),
-                input.buffer(0, Lane::Values),
+            let Some(slot) = definition.layout.fixed_slot(*column) else {
+                unreachable!("a column that takes any bytes has a fixed slot");
+            };
+            let rows = self.bytes[start..].chunks_exact_mut(row_bytes);
+            slot.by_width(
+                #[inline(always)]
+                |slot| {
+                    for (row, cell) in
+                        rows.zip(input.buffer(0, Lane::Values).chunks_exact(slot.width))
+                    {
+                        slot.set(&mut row[first.row - start..], cell);
+                    }
+                },
             );
-            let slots = self.bytes[start..]
-                .chunks_exact_mut(row_bytes)
-                .map(|row| &mut row[first.row - start..][slot.clone()]);
-            match slot.len() {
-                8 => slots
-                    .zip(values.as_chunks::<8>().0)
-                    .for_each(|(slot, value)| slot.copy_from_slice(value)),
-                width => slots
-                    .zip(values.chunks_exact(width))
-                    .for_each(|(slot, value)| slot.copy_from_slice(value)),
-            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! The commit protocol: lock, recover, draft, publish, tidy.
 
+use std::hint::cold_path;
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use super::draft::{Buffers, Draft};
 use super::finish::Stop;
 use super::lock::{Turn, wait_for_subscribers};
 use super::plan::Plan;
+use super::staged::Staged;
 use super::{attachments, index};
 use crate::buffers::recycle;
 use crate::catalog::definition::Definition;
@@ -16,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::os::futex::SharedFutex;
 use crate::os::mapping::WordExt;
 use crate::protocol::Tick;
+use crate::protocol::head::Current;
 use crate::protocol::hints::Hint;
 use crate::read::open::OpenTable;
 use crate::read::pin::Version;
@@ -28,6 +31,8 @@ use crate::storage::wait::Deadline;
 
 /// Dead readers are looked for this often, and whenever the table grows.
 const REAP_TICKS: u64 = 1024;
+/// While rows trickle in, memory is backed ahead of them this often.
+const LOOK_AHEAD_TICKS: u64 = 8;
 
 /// What becomes of a draft.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,23 +55,26 @@ pub(crate) struct Workspace {
 }
 
 #[derive(Default)]
-struct Cache {
-    definition: Option<Arc<Definition>>,
+pub(super) struct Cache {
+    pub definition: Option<Arc<Definition>>,
     /// With the tick it was stored in.
-    policy: (Tick, Arc<Policy>),
-    buffers: Buffers,
+    pub policy: (Tick, Arc<Policy>),
+    pub buffers: Buffers,
     plan: Plan,
     /// Whether the dictionary caches may describe a draft that was never published.
-    is_tainted: bool,
+    pub is_tainted: bool,
 }
 
-/// Makes one tick. `change` may be run more than once. `None` if it chose to skip.
+/// The version that a commit made, or `None` if it chose to skip.
+pub(crate) type Attempt = Result<Option<Version>, Stop>;
+
+/// Makes one tick. `attempt` may be run more than once.
 #[inline]
 pub(crate) fn commit(
     open: &OpenTable,
     workspace: &Mutex<Workspace>,
     timeout: Option<Duration>,
-    mut change: impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+    mut attempt: impl FnMut(&mut Writer) -> Attempt,
 ) -> Result<Option<Version>> {
     let (mut deadline, mut is_short) = (Deadline::after(timeout), false);
     loop {
@@ -75,13 +83,17 @@ pub(crate) fn commit(
             if is_short {
                 writer.give_back()?;
             }
-            Ok(writer.attempt(&mut change))
+            attempt(writer)
         });
-        match attempt? {
+        let stop = match attempt {
             Ok(version) => return Ok(version),
-            Err(Stop::Failed(Error::OutOfSpace(_))) if !is_short => is_short = true,
-            Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::Blocked { owner, floor }) => {
+            Err(stop) => stop,
+        };
+        cold_path();
+        match stop {
+            Stop::Failed(Error::OutOfSpace(_)) if !is_short => is_short = true,
+            Stop::Failed(error) => return Err(error),
+            Stop::Blocked { owner, floor } => {
                 wait_for_subscribers(&open.file, owner, floor, &mut deadline)?
             }
         }
@@ -89,13 +101,13 @@ pub(crate) fn commit(
 }
 
 /// Runs `work` with the writer lock, on a table that has been recovered if need be.
-#[inline]
-pub(crate) fn locked<T>(
+#[inline(always)]
+pub(crate) fn locked<T, E: From<Error>>(
     open: &OpenTable,
     workspace: &Mutex<Workspace>,
     deadline: &mut Deadline,
-    work: impl FnOnce(&mut Writer) -> Result<T>,
-) -> Result<T> {
+    work: impl FnOnce(&mut Writer) -> Result<T, E>,
+) -> Result<T, E> {
     let _turn = Turn::take(&open.file, open.seat.owner()?, deadline)?;
     crash::reach(Point::Locked);
     open.file.require_live()?;
@@ -106,14 +118,22 @@ pub(crate) fn locked<T>(
         Err(TryLockError::WouldBlock) => None,
     };
     let mut fresh = None;
-    let workspace = guard
-        .as_deref_mut()
-        .unwrap_or_else(|| fresh.insert(Workspace::default()));
-    let root_offset = open.file.control().head.current().root;
+    let workspace = match guard.as_deref_mut() {
+        Some(workspace) => workspace,
+        None => {
+            cold_path();
+            &mut **fresh.insert(Box::<Workspace>::default())
+        }
+    };
+    let (memory, root_offset) = (&open.file.write, open.file.ledger().root.get());
+    let root = Root::load(memory, root_offset);
+    root.ring_place
+        .lines()
+        .for_each(|line| memory.prefetch_to_write(line));
     let mut writer = Writer {
         open,
-        space: Space::new(&open.file, &mut workspace.visible),
-        root: Root::load(&open.file.write, root_offset),
+        space: Space::new(&open.file, &mut workspace.visible, root.tick + 1),
+        root,
         root_offset,
         cache: &mut workspace.cache,
     };
@@ -130,7 +150,7 @@ pub(crate) struct Writer<'a> {
     /// The published root.
     pub root: Root,
     pub root_offset: Offset,
-    cache: &'a mut Cache,
+    pub(super) cache: &'a mut Cache,
 }
 
 impl Writer<'_> {
@@ -196,35 +216,28 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
-    pub fn definition(&mut self) -> Result<Arc<Definition>> {
-        let born = self
-            .space
-            .memory
-            .get::<Object>(self.root.definition)
-            .born
-            .get();
-        match &self.cache.definition {
-            Some(definition) if definition.born == born => Ok(definition.clone()),
-            _ => {
-                let definition = self.open.definition_of(self.space.memory, &self.root)?;
-                Ok(self.cache.definition.insert(definition).clone())
-            }
-        }
+    #[inline(always)]
+    pub fn definition(&mut self) -> Result<&Arc<Definition>> {
+        current_definition(self.open, &self.root, &mut self.cache.definition)
     }
 
-    #[inline]
-    fn attempt(
+    /// Drafts the next tick by `change`, and publishes it.
+    #[inline(never)]
+    pub fn attempt(
         &mut self,
-        change: &mut impl FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
-    ) -> Result<Option<Version>, Stop> {
-        let (definition, policy) = (self.definition()?, self.cache.policy.1.clone());
+        change: &mut dyn FnMut(&mut Draft, &mut Plan) -> Result<Outcome>,
+    ) -> Attempt {
         let Cache {
+            definition,
+            policy: (_, policy),
             buffers,
             plan,
             is_tainted,
-            ..
         } = &mut *self.cache;
+        let (definition, policy) = (
+            current_definition(self.open, &self.root, definition)?,
+            policy.clone(),
+        );
         if std::mem::replace(is_tainted, true) {
             buffers.scratch.clear();
         }
@@ -253,28 +266,64 @@ impl Writer<'_> {
                     .finish(outcome == Outcome::Version || lost_rows)
                     .map(Some)
             });
-        let root = draft.root;
-        drop(draft);
         let Ok(Some(next)) = drafted else {
-            crash::reach(Point::Refused);
-            self.space.journal.undo();
-            if self.space.heap.grew {
-                self.space.heap.trim();
-            }
+            drop(draft);
+            self.abandon();
             return drafted.map(|_| None);
         };
+        let root = draft.root;
+        drop(draft);
+        self.root = root;
+        self.publish(next);
+        self.tidy()?;
+        Ok(Some(next.version))
+    }
 
+    /// Commits one row, which is all that is staged, and is for the current columns.
+    #[inline(always)]
+    pub fn attempt_row(&mut self, staged: &mut Staged) -> Attempt {
+        if self.is_plain_log() && self.append_one(&staged.bytes[staged.writes[0].row..]) {
+            self.tidy()?;
+            return Ok(Some(self.root.version));
+        }
+        let mark = staged.mark();
+        let attempt = self.attempt(&mut |draft, plan| {
+            let writes = (&staged.writes[..], &mut staged.bytes);
+            draft.write_staged(draft.base_definition, plan, writes, false)?;
+            Ok(Outcome::Version)
+        });
+        staged.rewind(mark);
+        attempt
+    }
+
+    #[cold]
+    pub(super) fn abandon(&mut self) {
+        crash::reach(Point::Refused);
+        self.space.journal.undo();
+        if self.space.heap.grew {
+            self.space.heap.trim();
+        }
+    }
+
+    /// `root` must be the next one already.
+    #[inline(always)]
+    pub(super) fn publish(&mut self, next: Current) {
         let control = self.space.table.control();
         crash::reach(Point::Drafted);
         control.head.publish(next);
         crash::reach(Point::Published);
+        self.space.table.ledger().root.set(next.root);
         control.committed.notify(&SharedFutex);
-        (self.root, self.root_offset, self.cache.is_tainted) = (root, next.root, false);
-        index::remove_stale(&self.space, root.index, &self.cache.buffers.stale_hints);
+        (self.root_offset, self.cache.is_tainted) = (next.root, false);
+        if !self.cache.buffers.stale_hints.is_empty() {
+            index::remove_stale(
+                &self.space,
+                self.root.index,
+                &self.cache.buffers.stale_hints,
+            );
+        }
         self.space.journal.settle();
         crash::reach(Point::Settled);
-        self.tidy()?;
-        Ok(Some(next.version))
     }
 
     /// Frees what nobody needs any more.
@@ -301,7 +350,9 @@ impl Writer<'_> {
         }
         self.catch_up()?;
         self.space.sweep();
-
+        if self.space.heap.is_trickle && self.root.tick.is_multiple_of(LOOK_AHEAD_TICKS) {
+            self.space.heap.look_ahead();
+        }
         recycle(&mut self.cache.buffers.record);
         Ok(())
     }
@@ -315,7 +366,7 @@ impl Writer<'_> {
     /// When memory has run out: gives up every twin, and the ring's attachments.
     #[cold]
     fn give_back(&mut self) -> Result<()> {
-        let (table, definition) = (self.space.table, self.definition()?);
+        let (table, definition) = (self.space.table, self.definition()?.clone());
         // A writer that died within `settle` left the journal aimed at a published tick.
         self.space.journal.settle();
         table.reap();
@@ -337,5 +388,19 @@ impl Writer<'_> {
         crash::reach(Point::GivingBack);
         self.space.heap.give_back(&mut self.space.journal);
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn current_definition<'c>(
+    open: &OpenTable,
+    root: &Root,
+    cached: &'c mut Option<Arc<Definition>>,
+) -> Result<&'c Arc<Definition>> {
+    let born = open.file.write.get::<Object>(root.definition).born.get();
+    cached.take_if(|definition| definition.born != born);
+    match cached {
+        Some(definition) => Ok(definition),
+        None => Ok(cached.insert(open.definition_of(&open.file.write, root)?)),
     }
 }

@@ -7,10 +7,10 @@ use crate::commit::writer::Writer;
 use crate::error::{Result, corrupt};
 use crate::os::mapping::{Access, WordExt};
 use crate::read::reader::{Reader, column_of};
-use crate::read::search::hints;
 use crate::storage::Offset;
 use crate::storage::block::Block;
 use crate::storage::file::{HEAP_OFFSET, RING_PAGE_BYTES};
+use crate::storage::index::Index;
 use crate::storage::object::Object;
 use crate::storage::space::extents;
 
@@ -23,11 +23,16 @@ macro_rules! require {
 }
 
 pub(crate) fn check(writer: &mut Writer) -> Result<()> {
-    let definition = writer.definition()?;
+    let definition = writer.definition()?.clone();
     let reader = Reader::new(writer.space.memory, &definition, &writer.root);
     require!(
         writer.root.chunks.span(reader.memory) == reader.rows,
         "its chunks do not add up to its rows"
+    );
+    let head = writer.space.table.control().head.current();
+    require!(
+        (head.root, head.tick) == (writer.root_offset, writer.root.tick),
+        "its head and its root disagree"
     );
     check_memory(writer, reader)?;
     check_columns(reader)?;
@@ -93,8 +98,8 @@ fn check_keys_and_order(writer: &Writer, reader: Reader) -> Result<()> {
             require!(is_itself, "the key of row {position} does not lead to it");
         }
     }
-    let slots = hints(reader.memory, root.index).map_or(&[][..], |hints| hints.0);
-    let count = slots.iter().filter(|slot| slot.get() != 0).count() as u64;
+    let segments = Index::at(reader.memory, root.index).segments();
+    let count = segments.flat_map(|hints| hints.all()).count() as u64;
     require!(
         count
             == if definition.is_indexed {
@@ -129,6 +134,7 @@ fn check_memory(writer: &Writer, reader: Reader) -> Result<()> {
         .flat_map(|offset| [offset, memory.get::<Object>(offset).link.get()])
         .chain([root.index, root.definition, root.policy, root.positions])
         .filter(|&offset| offset != 0)
+        .chain(Index::at(memory, root.index).blocks())
         .chain(blocks())
         .chain(blocks().flat_map(|block| memory.get::<Block>(block).relatives(memory)))
         .chain(attachments::all(space.table).map(|(offset, _)| offset));

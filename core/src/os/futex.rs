@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::thread::futex::{self, ClockId, Flags, Timespec, Wait, WaitFlags, WaitPtr, WaitvFlags};
 
+use super::clock;
 use crate::protocol::signal::Futex;
 
 pub(crate) struct SharedFutex;
@@ -37,7 +38,7 @@ pub(crate) fn sleep(words: &[(&AtomicU32, u32)], timeout: Duration) {
             wait
         })
         .collect();
-    let deadline = rustix::time::clock_gettime(ClockId::Monotonic) + span;
+    let deadline = Timespec::try_from(clock::monotonic() + timeout).unwrap_or_default();
     match futex::waitv(
         &waits,
         WaitvFlags::empty(),

@@ -10,14 +10,15 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow_buffer::Buffer;
 use arrow_buffer::alloc::Allocation;
+use arrow_buffer::{ArrowNativeType, Buffer};
 use memmap2::Advice;
 use once_cell::race::OnceBox;
 use rustix::mm::{MapFlags, ProtFlags};
 use zerocopy::FromBytes;
 
 use super::aligned::AlignedMap;
+use super::cache::{prefetch, prefetch_to_write};
 use crate::crash;
 use crate::error::{Error, Result, corrupt};
 use crate::fault::raise;
@@ -206,6 +207,32 @@ impl Mapping {
         }
     }
 
+    /// Clears bytes that no reader can see.
+    pub fn zero(&self, offset: u64, len: usize) {
+        crash::step();
+        // SAFETY: As in `write`.
+        unsafe { self.address(offset, len).write_bytes(0, len) };
+    }
+
+    /// Values for the caller to write.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may use their bytes while the slice lives.
+    #[expect(
+        clippy::mut_from_ref,
+        reason = "the mapping is shared, and the range is not"
+    )]
+    pub unsafe fn lend<T: ArrowNativeType>(&self, offset: u64, count: usize) -> &mut [T] {
+        if !offset.is_multiple_of(align_of::<T>() as u64) {
+            misaligned(offset);
+        }
+        crash::step();
+        let address = self.address(offset, count.saturating_mul(size_of::<T>()));
+        // SAFETY: The range is aligned and mapped, and any bytes are a valid `T`.
+        unsafe { std::slice::from_raw_parts_mut(address.cast(), count) }
+    }
+
     /// Copies within the file, onto bytes that no reader can see.
     #[inline(always)]
     pub fn copy(&self, from: u64, to: u64, len: usize) {
@@ -217,6 +244,14 @@ impl Mapping {
     pub fn prefetch(&self, offset: u64) {
         if offset < SEGMENT_BYTES {
             prefetch(self.first.as_ptr().wrapping_add(offset as usize));
+        }
+    }
+
+    /// As `prefetch`, and takes the line away from other cores.
+    #[inline(always)]
+    pub fn prefetch_to_write(&self, offset: u64) {
+        if offset < SEGMENT_BYTES {
+            prefetch_to_write(self.first.as_ptr().wrapping_add(offset as usize));
         }
     }
 
@@ -264,19 +299,6 @@ pub(crate) fn share<K: Keeper>(keeper: &Arc<K>, offset: u64, len: usize) -> Buff
     let address = NonNull::from(keeper.mapping().bytes(offset, len)).cast();
     // SAFETY: The bytes are borrowed from the keeper, which the buffer keeps alive.
     unsafe { Buffer::from_custom_allocation(address, len, keeper.clone()) }
-}
-
-/// Starts loading the cache line that holds `value`.
-#[inline(always)]
-pub(crate) fn prefetch<T>(value: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can observe.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(value.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }
 
 fn map_segment(file: &File, index: u64, access: Access) -> Result<AlignedMap> {

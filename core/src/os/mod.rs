@@ -9,7 +9,10 @@ compile_error!("ticktable needs 64-bit little-endian Linux");
 
 pub(crate) mod access;
 pub(crate) mod aligned;
+pub(crate) mod cache;
+pub(crate) mod clock;
 pub(crate) mod files;
 pub(crate) mod futex;
 pub(crate) mod mapping;
 pub(crate) mod presence;
+pub(crate) mod robust;

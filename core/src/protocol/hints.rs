@@ -16,7 +16,8 @@ impl Hint {
         Self(u64::from(hash) << 32 | (location + 1))
     }
 
-    fn hash(self) -> u32 {
+    #[inline]
+    pub fn hash(self) -> u32 {
         (self.0 >> 32) as u32
     }
 }
@@ -46,15 +47,26 @@ impl HintEpoch {
     }
 }
 
+/// The first of some slots to try. It goes by the high bits, since the low ones choose a segment.
+#[inline]
+pub(crate) fn home(hash: u32, slots: usize) -> usize {
+    (u64::from(hash).wrapping_mul(slots as u64) >> 32) as usize
+}
+
 /// A power of two of slots, at least one of them empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Hints<'a>(pub &'a [AtomicU64]);
 
 impl<'a> Hints<'a> {
-    /// By the hash's high bits, so that a resize walks both tables in order.
     #[inline]
-    pub fn home(self, hash: u32) -> usize {
-        ((u64::from(hash) * self.0.len() as u64) >> 32) as usize
+    fn home(self, hash: u32) -> usize {
+        home(hash, self.0.len())
+    }
+
+    pub fn all(self) -> impl Iterator<Item = Hint> + 'a {
+        self.probe(0)
+            .map(|(_, hint)| hint)
+            .filter(|hint| hint.0 != 0)
     }
 
     /// Every slot, starting at `first` and wrapping around, with what it holds.
@@ -79,13 +91,15 @@ impl<'a> Hints<'a> {
             .map(|(_, hint)| u64::from((hint.0 as u32).wrapping_sub(1)))
     }
 
-    /// Where to store a new hint. Emptying such slots in reverse order undoes the additions.
+    /// Where to store a new hint, unless that would leave no slot empty. Emptying such slots in
+    /// reverse order undoes the additions.
     #[inline]
     pub fn vacancy(self, hint: Hint) -> Option<&'a AtomicU64> {
-        let (slot, _) = self
+        let mut empty = self
             .probe(self.home(hint.hash()))
-            .find(|(_, held)| held.0 == 0)?;
-        Some(&self.0[slot])
+            .filter(|(_, held)| held.0 == 0);
+        let (slot, _) = empty.next()?;
+        empty.next().map(|_| &self.0[slot])
     }
 
     #[inline]

@@ -37,6 +37,14 @@ impl Place {
         self.0 >> 16
     }
 
+    /// Offsets within the cache lines that a small record here takes.
+    #[inline]
+    pub fn lines(self) -> impl Iterator<Item = u64> {
+        [0, 64, 96]
+            .into_iter()
+            .map(move |bytes| self.page() + 8 * self.word() as u64 + bytes)
+    }
+
     fn word(self) -> usize {
         (self.0 & 0xFFFF) as usize
     }
@@ -146,20 +154,21 @@ impl<'a, P: Pages> Ring<'a, P> {
     /// Appends the payload of `tick`, which is published, to `out`. Returns the place after it.
     #[inline]
     pub fn read(&self, place: Place, tick: Tick, out: &mut Vec<u8>) -> Result<Place, Unreadable> {
-        let (mut place, mut header) = (place, self.header(place, tick)?);
+        let (mut place, (mut header, mut rest)) = (place, self.header(place, tick)?);
         if header & JUMP == JUMP {
+            std::hint::cold_path();
             place = Place::start_of(header >> 16);
-            header = self.header(place, tick)?;
+            (header, rest) = self.header(place, tick)?;
         }
         let len = (header & 0xFFFF) as usize;
-        let words = self.pages.page(place.page())[place.word() + 1..].get(..len);
+        let words = rest.get(..len);
         let words = words.filter(|_| header >> 16 == tick << 16 >> 16);
         let words = words.ok_or(Unreadable::Damaged)?;
-        out.extend(
-            words
-                .iter()
-                .flat_map(|word| word.load(Relaxed).to_le_bytes()),
-        );
+        let start = out.len();
+        out.resize(start + 8 * len, 0);
+        for (bytes, word) in out[start..].as_chunks_mut().0.iter_mut().zip(words) {
+            *bytes = word.load(Relaxed).to_le_bytes();
+        }
         if self.intact(place, tick) {
             Ok(place.after(len))
         } else {
@@ -167,16 +176,16 @@ impl<'a, P: Pages> Ring<'a, P> {
         }
     }
 
-    /// The word at `place`, where the record of `tick` or a jump to it was written.
-    #[inline]
-    fn header(&self, place: Place, tick: Tick) -> Result<u64, Unreadable> {
-        let page = self.pages.page(place.page());
-        let header = page
-            .get(place.word())
-            .ok_or(Unreadable::Damaged)?
-            .load(Relaxed);
+    /// The word at `place`, where the record of `tick` or a jump to it was written, and the rest
+    /// of its page.
+    #[inline(always)]
+    fn header(&self, place: Place, tick: Tick) -> Result<(u64, &'a [AtomicU64]), Unreadable> {
+        let Some([header, rest @ ..]) = self.pages.page(place.page()).get(place.word()..) else {
+            return Err(Unreadable::Damaged);
+        };
+        let header = header.load(Relaxed);
         if self.intact(place, tick) {
-            Ok(header)
+            Ok((header, rest))
         } else {
             Err(Unreadable::Lapped)
         }

@@ -1,5 +1,6 @@
 //! Reading a table at one version.
 
+mod gather;
 pub(crate) mod open;
 pub(crate) mod pin;
 pub(crate) mod reader;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, SchemaRef};
+use smallvec::SmallVec;
 
 use super::reader::StoredRow;
 use super::selection::Projection;
@@ -52,11 +53,28 @@ impl<'a> Row<'a> {
     }
 
     /// The value in a column, as a Rust type. Use an `Option` for a column that may be null.
-    #[inline]
+    #[inline(always)]
     pub fn get<T: FromValue<'a>>(&self, column: impl ColumnRef) -> Result<T> {
         let index = column.index_in(self.schema())?;
-        let value = T::from_value(self.value(index)?);
+        // Apart, so that the conversion of the commonest values compiles to nothing.
+        let value = match self.word(index) {
+            Some((DataType::Int64, word)) => T::from_value(Value::Int(i64::from_le_bytes(word))),
+            Some((DataType::Float64, word)) => {
+                T::from_value(Value::Float(f64::from_le_bytes(word)))
+            }
+            _ => T::from_value(self.value(index)?),
+        };
         value.map_err(|error| error.within("column", self.schema().field(index).name()))
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize) -> Option<(&DataType, [u8; 8])> {
+        let AnyRow::Packed(row) = self.cells else {
+            return None;
+        };
+        let (definition, column) = (&self.projection.definition, self.projection.column(index));
+        let word = definition.columns[column].word_slot?.word(row.bytes)?;
+        Some((definition.field(column).data_type(), *word))
     }
 }
 
@@ -77,7 +95,7 @@ impl fmt::Debug for Row<'_> {
 #[derive(Clone)]
 pub struct OwnedRow {
     pub(crate) projection: Projection,
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: SmallVec<[u8; 64]>,
 }
 
 impl OwnedRow {

@@ -58,11 +58,23 @@ impl Rows {
 
     #[inline]
     pub(crate) fn push_packed(&mut self, row: PackedRow) {
+        self.adopt_packed(self.packed.len());
+        self.packed.extend_from_slice(row.bytes);
+    }
+
+    /// The bytes of the packed rows, for `adopt_packed`.
+    #[inline]
+    pub(crate) fn packed_mut(&mut self) -> &mut Vec<u8> {
+        &mut self.packed
+    }
+
+    /// Adds a packed row that lies among those bytes already.
+    #[inline]
+    pub(crate) fn adopt_packed(&mut self, offset: usize) {
         self.pieces.push(Piece {
             end: self.len() + 1,
-            origin: Origin::Packed(self.packed.len()),
+            origin: Origin::Packed(offset),
         });
-        self.packed.extend_from_slice(row.bytes);
     }
 
     pub(crate) fn push_stored(&mut self, pin: &Arc<Pin>, positions: Range<u64>) {

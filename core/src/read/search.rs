@@ -4,20 +4,9 @@ use super::reader::{Placed, Reader, StoredRow, column_of};
 use crate::catalog::definition::{TableKind, WHOLE_ORDER};
 use crate::catalog::packed::PackedRow;
 use crate::column::{Kind, Lane, Source};
-use crate::os::mapping::Mapping;
-use crate::protocol::hints::Hints;
-use crate::storage::Offset;
-use crate::storage::block::Block;
 use crate::storage::chunk::Chunk;
+use crate::storage::index::Index;
 use crate::storage::root::Root;
-
-#[inline(always)]
-pub(crate) fn hints(memory: &Mapping, index: Offset) -> Option<Hints<'_>> {
-    let block: &Block = (index != 0).then(|| memory.get(index))?;
-    Some(Hints(
-        memory.slice(block.data(), block.capacity() as usize / 8),
-    ))
-}
 
 /// In the list of chunks by id, a free id holds the next free one, marked by a low bit that no
 /// offset has.
@@ -45,7 +34,9 @@ impl<'a> Reader<'a> {
         if !definition.is_indexed {
             return at(self.position_of(key, spill), spill);
         }
-        let mut candidates = hints(self.memory, root.index)?.candidates(hash);
+        let mut candidates = Index::at(self.memory, root.index)
+            .hints(hash)
+            .candidates(hash);
         if definition.kind == TableKind::Keyed {
             return candidates.find_map(|position| at(position, spill));
         }

@@ -199,14 +199,36 @@ impl<'a> Space<'a> {
 
     #[inline(always)]
     pub fn write_block(&mut self, slot: &Word, at: u64, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
+        if !bytes.is_empty() {
+            let offset = self.make_writable(slot, at, bytes.len())?;
+            self.memory.write(offset, bytes);
         }
-        let end = at + bytes.len() as u64;
+        Ok(())
+    }
+
+    /// As `write_block`, if that is only a matter of raising the high-water mark. False if not.
+    #[inline(always)]
+    pub fn push_onto_block(&mut self, slot: &Word, at: u64, bytes: &[u8; 8]) -> bool {
+        let block: &Block = self.memory.get(slot.get());
+        let (sizes, len) = (block.sizes.get(), bytes.len() as u64);
+        let fits = u64::from(sizes as u32) == at
+            && at + len <= sizes >> 32
+            && !self.journal.is_nearly_full();
+        if fits {
+            self.journal.set(&block.sizes, sizes + len);
+            self.memory.write(block.data() + at, bytes);
+        }
+        fits
+    }
+
+    /// Where the caller may write some bytes of a block, at least one.
+    #[inline(always)]
+    pub fn make_writable(&mut self, slot: &Word, at: u64, len: usize) -> Result<Offset> {
+        let end = at + len as u64;
         self.reserve_block(slot, end)?;
         let mut block: &Block = self.memory.get(slot.get());
         if at < block.filled() {
-            self.edit_block(slot)?.log(at, bytes.len());
+            self.edit_block(slot)?.log(at, len);
             block = self.memory.get(slot.get());
         }
         if end > block.filled() {
@@ -219,8 +241,7 @@ impl<'a> Space<'a> {
                 self.journal.set(&block.sizes, sizes);
             }
         }
-        self.memory.write(block.data() + at, bytes);
-        Ok(())
+        Ok(block.data() + at)
     }
 
     /// Readies a block for writes below its high-water mark.
@@ -242,7 +263,7 @@ impl<'a> Space<'a> {
     }
 
     /// Puts a block with the same bytes, which this tick owns, in the place of a visible one.
-    #[inline(always)]
+    #[inline(never)]
     fn switch_to_twin(&mut self, slot: &Word, current: &'a Block) -> Result<BlockEditor<'a>> {
         self.make_room()?;
         let memory = self.memory;
@@ -267,7 +288,10 @@ impl<'a> Space<'a> {
             crash::reach(Point::TwinCopied);
         } else {
             if writes.wrapping_sub(synced) > 1 {
-                (synced..writes).for_each(|write| memory.prefetch(to + (entry(write) >> 32)));
+                for at in (synced..writes).map(|write| entry(write) >> 32) {
+                    memory.prefetch(from + at);
+                    memory.prefetch(to + at);
+                }
             }
             while synced != writes {
                 copy(entry(synced) >> 32, u64::from(entry(synced) as u32));

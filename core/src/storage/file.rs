@@ -89,6 +89,8 @@ pub(crate) struct RingState {
 #[derive(FromBytes)]
 #[repr(C)]
 pub(crate) struct Ledger {
+    /// The head's root again. Subscribers spin on the head, so reading that would be a cache miss.
+    pub root: Word,
     /// Counts the dictionaries ever made, to give each an identity.
     pub stamps: Word,
     pub ring: RingState,
@@ -269,6 +271,12 @@ fn require_length(file: &File, bytes: u64) -> Result<()> {
 /// The id that an owner's process has in its own namespace.
 pub(crate) fn process_id(owner: Owner) -> u32 {
     (owner % (1 << PID_BITS)) as u32
+}
+
+/// Enough of an owner's number to tell it from all others of its time.
+#[inline]
+pub(crate) fn serial(owner: Owner) -> u32 {
+    (owner >> PID_BITS) as u32
 }
 
 impl Pages for Mapping {

@@ -27,6 +27,8 @@ const LARGE_BYTES: u64 = 32 << 10;
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
 /// Smaller tables grow in smaller steps.
 const HUGE_FROM_BYTES: u64 = 8 << 20;
+/// Takes about 10 µs to back.
+const STEP_BYTES: u64 = 16 << 10;
 
 #[derive(FromBytes)]
 #[repr(C)]
@@ -37,6 +39,8 @@ pub(crate) struct HeapState {
     backed_end: Word,
     /// How much of that is set aside, so that a full table still takes deletes.
     reserve_bytes: Word,
+    /// The most that one trickling commit has taken from the frontier. Not journalled.
+    burst_bytes: Word,
     /// Lost to alignment.
     skipped_bytes: Word,
     large_used_bytes: Word,
@@ -88,6 +92,11 @@ pub(crate) struct Heap<'a> {
     pub max_bytes: Option<u64>,
     /// Whether memory was taken that no free list had.
     pub grew: bool,
+    /// Whether the commit adds just a few rows. It should then not stop for a huge page, which
+    /// takes 0.1 ms to clear, and 5 ms if a hypervisor has to find it first.
+    pub is_trickle: bool,
+    /// What the commit has taken from the frontier.
+    taken_bytes: u64,
 }
 
 impl<'a> Heap<'a> {
@@ -98,6 +107,8 @@ impl<'a> Heap<'a> {
             state: &table.ledger().heap,
             max_bytes: None,
             grew: false,
+            is_trickle: false,
+            taken_bytes: 0,
         }
     }
 
@@ -158,13 +169,17 @@ impl<'a> Heap<'a> {
             .map_err(|error| refusal.unwrap_or(error))?;
         journal.add(&self.state.skipped_bytes, (start - end) as i64);
         journal.set(&self.state.end, start + size);
+        self.taken_bytes += start + size - end;
+        if self.is_trickle && self.taken_bytes > self.state.burst_bytes.get() {
+            self.state.burst_bytes.set(self.taken_bytes);
+        }
         Ok(start)
     }
 
     fn back_frontier(&mut self, needed: Offset) -> Result<()> {
         if needed > self.state.backed_end.get() {
             let exact = needed.next_multiple_of(PAGE_BYTES);
-            if exact > HUGE_FROM_BYTES && self.back_huge(exact).is_ok() {
+            if exact > HUGE_FROM_BYTES && !self.is_trickle && self.back_huge(exact).is_ok() {
                 return Ok(());
             }
             let backed = self.state.backed_end.get();
@@ -175,6 +190,18 @@ impl<'a> Heap<'a> {
             ordered_store(&self.state.backed_end, end);
         }
         Ok(())
+    }
+
+    /// Backs one step more of the frontier, so that the next burst finds its memory ready. That is
+    /// never more than a sixteenth of the table.
+    pub fn look_ahead(&mut self) {
+        let (end, backed) = (self.state.end.get(), self.state.backed_end.get());
+        let ahead = self.state.burst_bytes.get().min(end / 16);
+        if backed + STEP_BYTES <= end + self.state.reserve_bytes.get() + ahead
+            && self.back(backed..backed + STEP_BYTES).is_ok()
+        {
+            ordered_store(&self.state.backed_end, backed + STEP_BYTES);
+        }
     }
 
     fn back_huge(&self, needed: Offset) -> Result<()> {

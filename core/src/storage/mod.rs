@@ -5,6 +5,7 @@ mod boot;
 pub(crate) mod chunk;
 pub(crate) mod file;
 pub(crate) mod heap;
+pub(crate) mod index;
 pub(crate) mod journal;
 pub(crate) mod object;
 pub(crate) mod root;

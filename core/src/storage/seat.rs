@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::os::mapping::{Word, WordExt};
 use crate::os::presence::{self, Presence};
+use crate::os::robust::Thread;
 use crate::protocol::head::Current;
 use crate::protocol::{Owner, Tick};
 
@@ -323,6 +324,7 @@ extern "C" fn after_fork() {
 }
 
 extern "C" fn after_fork_in_child() {
+    Thread::forget();
     let Ok(Some((_chairs, frozen))) = FORKING.try_with(RefCell::take) else {
         return;
     };

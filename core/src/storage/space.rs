@@ -83,7 +83,7 @@ pub(crate) struct Space<'a> {
 
 impl<'a> Space<'a> {
     #[inline]
-    pub fn new(table: &'a TableFile, visible: &'a mut Visible) -> Self {
+    pub fn new(table: &'a TableFile, visible: &'a mut Visible, tick: Tick) -> Self {
         let (memory, ledger) = (&table.write, table.ledger());
         Self {
             table,
@@ -91,7 +91,7 @@ impl<'a> Space<'a> {
             journal: Journal::new(memory, &ledger.journal),
             heap: Heap::new(table),
             visible,
-            tick: table.control().head.tick() + 1,
+            tick,
             retired: &ledger.retired,
         }
     }
@@ -165,6 +165,7 @@ impl<'a> Space<'a> {
         Ok(offset)
     }
 
+    #[cold]
     #[inline(never)]
     fn replace_twin(&mut self, current: &Object) -> Result<Offset> {
         let offset = self.allocate(current.size.get())?;

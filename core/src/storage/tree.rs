@@ -208,6 +208,27 @@ impl Tree {
         Err(corrupt!("its file is damaged: a tree has no bottom"))
     }
 
+    /// Adds one to the span of the last item. Returns the word that holds the item, which the tick
+    /// may change, and its span before.
+    #[inline(always)]
+    pub fn lengthen_last<'a>(&mut self, space: &mut Space<'a>) -> Result<(&'a Word, u64)> {
+        let mut node;
+        (self.0, node) = own(space, self.0)?;
+        for _ in 0..MAX_HEIGHT {
+            let index = node.entries().len() - 1;
+            let Entry { item, end } = &node.entries[index];
+            let span = end.get() - node.start(index);
+            end.set(end.get() + 1);
+            if node.height.get() == 0 {
+                return Ok((item, span));
+            }
+            let child;
+            (child, node) = own(space, item.get())?;
+            item.set(child);
+        }
+        raise(corrupt!("its file is damaged: a tree has no bottom"))
+    }
+
     pub fn edit(&mut self, space: &mut Space, position: u64, edit: Edit) -> Result<()> {
         if self.0 == 0 {
             self.0 = new_node(space, 0)?.0;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::edit::Run;
 use super::merge::Merge;
+use super::update::Part;
 use crate::catalog::definition::Definition;
+use crate::catalog::packed::RowLayout;
 use crate::error::{Error, Result, corrupt};
 use crate::limits;
 use crate::os::mapping::Access;
@@ -130,6 +132,47 @@ impl Feed {
             }
         }
         false
+    }
+
+    /// Reads the next record of an append table straight into `added`, which is empty, if it has
+    /// new rows and nothing else. Otherwise it is left for `read`, and `added` must be emptied.
+    #[inline]
+    pub fn read_appended(&mut self, layout: &RowLayout, added: &mut Part) -> Option<Header> {
+        let (ring, tick) = (self.open.file.ring(Access::Read), self.tick + 1);
+        let next = ring.read(self.place, tick, added.rows.packed_mut()).ok()?;
+        let mut at = record::HEADER_BYTES;
+        loop {
+            let record = added.rows.packed_mut();
+            let mut rest = record.get(at..)?;
+            match Entry::read(&mut rest, layout).ok()? {
+                Some(Entry::Row {
+                    fate: Fate::Added,
+                    position,
+                    row,
+                }) => {
+                    let len = row.bytes.len();
+                    at = record.len() - rest.len();
+                    added.rows.adopt_packed(at - len);
+                    added.places.push((position..position + 1, false));
+                }
+                None if at > record::HEADER_BYTES => break,
+                _ => return None,
+            }
+        }
+        self.move_to(tick, next);
+        Some(Header::read(added.rows.packed_mut()))
+    }
+
+    /// Whether the next record is published. If so, it starts loading.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        let has_news = self.open.file.control().head.tick() > self.tick;
+        if has_news {
+            self.place
+                .lines()
+                .for_each(|line| self.open.file.read.prefetch(line));
+        }
+        has_news
     }
 
     /// Reads the next record, which must be published.

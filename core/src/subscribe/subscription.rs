@@ -143,13 +143,47 @@ impl Subscription {
     #[inline]
     pub fn poll(&mut self, timeout: Option<Duration>) -> Result<Option<&Update>> {
         let mut deadline = Deadline::after(timeout);
-        while !self.try_advance()? {
+        while !(self.take_appended() || self.try_advance()?) {
             let Some(left) = deadline.left() else {
                 return Ok(None);
             };
             self.waiter.wait(timeout.and(Some(left)));
         }
         Ok(Some(&self.update))
+    }
+
+    /// The short way to the commonest update: the rows of one append, to a subscriber that wants
+    /// each commit. False, with nothing taken, if the next update is not such.
+    fn take_appended(&mut self) -> bool {
+        let definition = &*self.projection.definition;
+        let is_plain = definition.kind == TableKind::Append
+            && matches!(
+                (&self.state, &self.shown),
+                (State::Following, Shown::Everything)
+            )
+            && self.merged.is_none()
+            && self.options.min_interval.is_zero();
+        if !(is_plain && self.feed.has_news() && self.feed.follow_fork().is_ok()) {
+            return false;
+        }
+        self.update.clear();
+        let read = || {
+            Ok(self
+                .feed
+                .read_appended(&definition.layout, &mut self.update.added))
+        };
+        let Ok(Some(header)) = crate::fault::contain(read) else {
+            self.update.added.rows.clear();
+            self.update.added.places.clear();
+            return false;
+        };
+        (
+            self.update.header,
+            self.delivered,
+            self.update.has_positions,
+        ) = (header, header, true);
+        self.waiter.expect(self.feed.tick, None);
+        true
     }
 
     #[inline]

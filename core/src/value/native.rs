@@ -148,19 +148,28 @@ fn integer_or_count<T: TryFrom<i128>>(value: &Value) -> Option<T> {
 }
 
 macro_rules! number_from_value {
-    ($($target:ty),+ => $read:path) => {$(
+    ($($target:ty $(as $variant:path)?),+ => $read:path) => {$(
         impl FromValue<'_> for $target {
-            #[inline]
+            #[inline(always)]
             fn from_value(value: Value<'_>) -> Result<Self> {
-                $read(&value).ok_or_else(|| unreadable(&value, stringify!($target)))
+                fn convert(value: Value) -> Result<$target> {
+                    $read(&value).ok_or_else(|| unreadable(&value, stringify!($target)))
+                }
+                $(if let $variant(number) = value {
+                    // It owns nothing, but dropping it would cost a call.
+                    std::mem::forget(value);
+                    return Ok(number);
+                })?
+                convert(value)
             }
         }
     )+};
 }
 
-number_from_value!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, usize => integer_or_count);
+number_from_value!(i8, i16, i32, i64 as Value::Int, i128, isize => integer_or_count);
+number_from_value!(u8, u16, u32, u64, usize => integer_or_count);
 number_from_value!(f32 => number::to_f32);
-number_from_value!(f64 => number::to_f64);
+number_from_value!(f64 as Value::Float => number::to_f64);
 
 impl FromValue<'_> for bool {
     #[inline]

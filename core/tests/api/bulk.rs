@@ -1,7 +1,10 @@
-//! Commits that are too large to stage in private memory.
+//! Commits that are not staged in private memory first.
 
-use arrow_schema::DataType;
-use ticktable::{Error, Table};
+use std::time::Duration;
+
+use arrow_array::types::{Float64Type, Int64Type, TimestampSecondType};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use ticktable::{Error, Result, Row, Slab, Table, TableSpec, Version};
 
 use crate::support::*;
 
@@ -76,4 +79,93 @@ fn parts_that_outgrow_the_ring_reach_subscribers_as_a_snapshot() {
     assert!(update.is_snapshot());
     assert_eq!(update.added().len(), 10_001);
     table.check().unwrap();
+}
+
+/// Appends rows whose id is ten times their number, and whose size is null unless it is given.
+fn fill(table: &Table, rows: usize, size: Option<i64>) -> Result<Version> {
+    table.append_in_place(rows, |slab| {
+        let ids = slab.column::<Int64Type>("id")?;
+        if let Some(size) = size {
+            slab.column::<Int64Type>("size")?.fill(size);
+        }
+        for (id, row) in ids.iter_mut().zip(slab.rows()) {
+            *id = 10 * row as i64;
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn rows_written_in_place_are_like_any_others() {
+    let (_store, table) = TempStore::with(orders());
+    table.append_row((-1, 7)).unwrap();
+    let mut updates = table.subscribe().unwrap();
+    next(&mut updates);
+    let mut expected = vec![(-1, Some(7))];
+    for (rows, size) in [(70_000, Some(1)), (3, None), (5, Some(2)), (0, None)] {
+        fill(&table, rows, size).unwrap();
+        let ids = Vec::from_iter((0..rows as i64).map(|row| 10 * row));
+        assert_eq!(ints(next(&mut updates).added(), "id"), ids);
+        expected.extend(ids.into_iter().map(|id| (id, size)));
+    }
+    let snapshot = table.snapshot().unwrap();
+    let read = |row: Row| (row.get("id").unwrap(), row.get("size").unwrap());
+    assert!(snapshot.iter().map(|row| read(row.unwrap())).eq(expected));
+    table.check().unwrap();
+}
+
+#[test]
+fn rows_written_in_place_leave_alone_what_an_older_snapshot_sees() {
+    let (_store, table) = TempStore::with(orders().settings(settings(|it| it.keep_versions = 3)));
+    table.append(&order_batch(0..2, 1)).unwrap();
+    table.append(&order_batch(2..4, 1)).unwrap();
+    let before = table.snapshot().unwrap();
+    table.rollback(1).unwrap();
+    fill(&table, 2, Some(9)).unwrap();
+    assert_eq!(ints(&before, "id"), [0, 1, 2, 3]);
+    assert_eq!(ints(&table.snapshot().unwrap(), "id"), [0, 1, 0, 10]);
+}
+
+#[test]
+fn rows_written_in_place_expire_by_their_time() {
+    let seconds = DataType::Timestamp(TimeUnit::Second, None);
+    let (_store, table) = TempStore::with(spec(&[("at", seconds)]).settings(settings(|it| {
+        (it.time_column, it.keep_for) = (Some("at".into()), Some(Duration::from_secs(10)));
+    })));
+    let filled = table.append_in_place(3, |slab| {
+        slab.column::<TimestampSecondType>(0)?
+            .copy_from_slice(&[100, 115, 120]);
+        Ok(())
+    });
+    filled.unwrap();
+    assert_eq!(ints(&table.snapshot().unwrap(), "at"), [115, 120]);
+}
+
+#[test]
+fn a_fill_that_is_refused_or_fails_appends_nothing() {
+    let id = Field::new("id", DataType::Int64, false);
+    let (store, table) = TempStore::with(TableSpec::new(Schema::new(vec![id])));
+    let refuse = |fill: fn(&mut Slab) -> Result<()>, words: &[&str]| {
+        assert_error(table.append_in_place(100_000, fill), "InvalidData", words);
+    };
+    refuse(|_| Ok(()), &["\"id\"", "not nullable"]);
+    refuse(
+        |slab| slab.column::<Float64Type>(0).map(drop),
+        &["int64, not double"],
+    );
+    refuse(
+        |slab| (0..2).try_for_each(|_| slab.column::<Int64Type>(0).map(drop)),
+        &["taken already"],
+    );
+    refuse(
+        |slab| match slab.rows().start {
+            0 => slab.column::<Int64Type>(0).map(drop),
+            _ => Err(Error::InvalidData("the feed broke".into())),
+        },
+        &["the feed broke"],
+    );
+    assert_eq!((table.version(), table.len()), (0, 0));
+    table.check().unwrap();
+    let keyed = store.create("keyed", keyed_orders()).unwrap();
+    assert_error(fill(&keyed, 1, None), "InvalidData", &["no key"]);
 }

@@ -1,4 +1,5 @@
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Release;
 
 use loom::cell::Cell;
 
@@ -6,7 +7,7 @@ use super::versions::{Table, Writer};
 use super::{HEIR, OTHER, READER, WRITER};
 use crate::explore::{explore, explore_deaths, mortal, reach, spawn};
 use crate::protocol::Owner;
-use crate::protocol::lock::WriterLock;
+use crate::protocol::lock::{DIED, WriterLock};
 
 /// One round of `wait_for_lock`, by a process that knows `WRITER` to be dead.
 fn take(lock: &WriterLock, owner: Owner) -> bool {
@@ -43,6 +44,31 @@ fn writers_take_turns_even_as_heirs_of_one_dead_holder() {
             }
         });
     }
+}
+
+#[test]
+fn one_heir_follows_a_thread_that_the_kernel_marks_dead_even_if_its_process_goes_on() {
+    const TAG: u32 = 7;
+    fn inherit(books: &(WriterLock, Cell<u64>), owner: Owner) -> u64 {
+        if !(books.0.claim_death(TAG) && books.0.take_over(WRITER, owner)) {
+            return 0;
+        }
+        reach("inherited");
+        books.1.set(books.1.get() + 1);
+        1
+    }
+    explore(3, &["inherited"], || {
+        let books = Rc::new((WriterLock::default(), Cell::new(0)));
+        books.0.try_lock(WRITER).unwrap();
+        let sibling = spawn(&books, |books| inherit(books, WRITER));
+        let heir = spawn(&books, |books| inherit(books, HEIR));
+        let signature = books.0.sign(TAG, 1234);
+        books.1.set(1);
+        signature.store(u64::from(TAG) << 32 | u64::from(DIED), Release);
+        let heirs = sibling.join() + heir.join();
+        assert!(heirs <= 1);
+        assert_eq!(books.1.get(), 1 + heirs);
+    });
 }
 
 #[test]
