@@ -35,8 +35,13 @@ pub fn read(
         ));
     }
     if is_a_stream {
-        let batches = StreamReader::try_new(bytes, None)?;
-        return Columns::choose(&batches.schema(), options)?.send(batches, |_, _| {}, sink);
+        let batches = StreamReader::try_new(&mut bytes, None)?;
+        Columns::choose(&batches.schema(), options)?.send(batches, |_, _| {}, sink)?;
+        // Reading on also makes a decompressor check its checksum.
+        return match bytes.fill_buf()? {
+            [] => Ok(()),
+            _ => Err(invalid!("more data follows the end of the Arrow stream")),
+        };
     }
     let file = input.seekable(bytes)?;
     // These readers seek about the file, so progress goes by the share of it that is done.

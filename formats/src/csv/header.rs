@@ -38,7 +38,7 @@ impl Layout {
         };
         chunks.count_lines_by(dialect.newline);
         chunks.skip_to_line(options.header_line.unwrap_or(1))?;
-        let sample = sample(chunks, dialect, options)?;
+        let sample = sample(chunks, dialect.newline, options)?;
         dialect.delimiter = delimiter(&sample, dialect, options)?;
 
         let records = Records::split(&sample, dialect)?;
@@ -136,42 +136,28 @@ fn newline(chunks: &mut Chunks) -> Result<u8> {
     })
 }
 
-fn sample(chunks: &mut Chunks, dialect: Dialect, options: &ReadOptions) -> Result<Chunk> {
-    let dialects = DELIMITERS.map(|it| Dialect {
-        delimiter: options.delimiter.unwrap_or(it),
-        ..dialect
-    });
-    let whole = |bytes: &[u8]| {
-        dialects
-            .map(|it| it.end_of_records(bytes))
-            .into_iter()
-            .min()
-    };
-    let full_sample = |bytes: &[u8]| {
-        let mut ends = memchr_iter(dialect.newline, bytes).skip(SAMPLE_LINES);
-        let len = whole(&bytes[..=ends.next()?]).filter(|len| *len > 0);
-        len.or_else(|| whole(bytes).filter(|len| *len > 0))
-    };
+/// The first lines. The last may end inside quotes.
+fn sample(chunks: &mut Chunks, newline: u8, options: &ReadOptions) -> Result<Chunk> {
+    let line_ends = |bytes| memchr_iter(newline, bytes).map(|at| at + 1);
     // A followed file may stay short for a long time, so a header and one row must do.
     let has_a_row = |bytes: &[u8]| {
-        let lines = bytes[..whole(bytes).unwrap_or(0)].split(|it| *it == dialect.newline);
-        let mut lines = lines.filter(|line| !line.trim_ascii().is_empty()).rev();
-        let is_delimited = |line: &[u8]| dialects.iter().any(|it| line.contains(&it.delimiter));
+        let lines = bytes.rsplit(|it| *it == newline).skip(1);
+        let mut lines = lines.filter(|line| !line.trim_ascii().is_empty());
+        let is_delimited = |line: &[u8]| DELIMITERS.iter().any(|it| line.contains(it));
         match (lines.next(), lines.next(), lines.next()) {
             (Some(row), Some(above), None) => is_delimited(row) == is_delimited(above),
             (Some(_), None, _) => options.no_header,
             (row, ..) => row.is_some(),
         }
     };
-    chunks.peek(|bytes| full_sample(bytes).is_some() || (options.follow && has_a_row(bytes)))?;
+    let is_full = |bytes: &[u8]| memchr_iter(newline, bytes).count() > SAMPLE_LINES;
+    chunks.peek(|bytes| is_full(bytes) || (options.follow && has_a_row(bytes)))?;
     let bytes = chunks.peeked();
-    let len = full_sample(bytes).or_else(|| whole(bytes).filter(|_| !chunks.has_ended()));
-    if len == Some(0) {
-        let limit = crate::limits::RECORD_BYTES >> 20;
-        let error = invalid!("the record is longer than the limit of {limit} MiB");
-        return Err(error.at_line(chunks.sample(0).first_line()));
+    match line_ends(bytes).take(SAMPLE_LINES).last() {
+        _ if chunks.has_ended() && !is_full(bytes) => Ok(chunks.sample(bytes.len())),
+        Some(len) => Ok(chunks.sample(len)),
+        None => Err(chunks.too_long()),
     }
-    Ok(chunks.sample(len.unwrap_or(bytes.len())))
 }
 
 /// The number of fields that most rows have, and how many have it.
@@ -184,7 +170,7 @@ fn usual_width(records: &Records) -> (usize, usize) {
     usual.unwrap_or_default()
 }
 
-/// The delimiter that gives the most rows one number of fields.
+/// The delimiter that gives the largest share of rows one number of fields.
 fn delimiter(sample: &Chunk, dialect: Dialect, options: &ReadOptions) -> Result<u8> {
     match (options.delimiter, options.format) {
         (Some(b'"' | b'\r' | b'\n' | 0x80..), _) => {
@@ -198,26 +184,25 @@ fn delimiter(sample: &Chunk, dialect: Dialect, options: &ReadOptions) -> Result<
     }
     let mut ranked = Vec::new();
     for delimiter in DELIMITERS {
-        let records = Records::split(
-            sample,
-            Dialect {
-                delimiter,
-                ..dialect
-            },
-        )?;
+        let dialect = Dialect {
+            delimiter,
+            ..dialect
+        };
+        let mut sample = sample.clone();
+        let whole_len = dialect.end_of_records(&sample.bytes);
+        if whole_len > 0 && sample.bytes.ends_with(&[dialect.newline]) {
+            sample.bytes.truncate(whole_len);
+        }
+        let records = Records::split(&sample, dialect)?;
         let (mut width, mut rows) = usual_width(&records);
         if width < 2 {
             // Most rows may lack the fields of their header, which is reported with them.
             (width, rows) = (records.rows.first().map_or(0, |row| row.len()), 0);
         }
-        let fits_quotes = Dialect {
-            delimiter,
-            ..dialect
-        }
-        .check_quotes(sample)
-        .is_ok();
+        let share = 1000 * rows / records.rows.len().max(1);
+        let fits_quotes = dialect.check_quotes(&sample).is_ok();
         // Commas are the likeliest to be part of the text, and tabs the least.
-        let rank = (rows, fits_quotes, delimiter == b'\t', width);
+        let rank = (share, fits_quotes, delimiter == b'\t', width);
         ranked.extend((width > 1).then_some((rank, delimiter)));
     }
     ranked.sort_unstable();
@@ -250,12 +235,16 @@ fn header_row(records: &Records, options: &ReadOptions) -> Option<Row> {
     };
     let is_a_title = |row: &Row, next: &Row| {
         let is_set_apart = next.line > row.line + 1 || records.field(*row, 0).starts_with('#');
-        let is_narrow = used(row) * 2 <= used_width || (is_set_apart && used(row) < used_width);
+        let is_narrow = is_set_apart || used(row) * 2 <= used_width;
         is_narrow && !records.fields(*row).take(used(row)).all(is_known)
     };
     let rows = &records.rows;
-    let titles = rows.windows(2).take_while(|it| is_a_title(&it[0], &it[1]));
-    rows.get(titles.count()).copied()
+    let narrow = rows.iter().take_while(|row| used(row) < used_width).count();
+    let last_title = rows
+        .windows(2)
+        .take(narrow)
+        .rposition(|it| is_a_title(&it[0], &it[1]));
+    rows.get(last_title.map_or(0, |title| title + 1)).copied()
 }
 
 fn names(first_row: &[String], options: &ReadOptions) -> Result<Vec<String>> {

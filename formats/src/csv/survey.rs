@@ -94,11 +94,9 @@ impl Survey {
             if lost.any(|reading| is_spelled(reading, &self.given)) {
                 column.witness = later.witness;
             }
-            // If no reading is left, the earlier one stays, and building names the line.
+            // If no reading is left, the earlier ones stay, and building names the line.
             if column.readings.iter().any(fits_later) {
                 column.readings.retain(fits_later);
-            } else {
-                column.readings.truncate(1);
             }
         }
     }
@@ -164,7 +162,7 @@ impl Column {
         for reading in self.readings.drain(..) {
             let is_implied = reading.data_type.is_string()
                 || fitting.iter().any(|it| implies(it, &reading, given));
-            match (!is_implied).then(|| reading.parse(cells)) {
+            match (!is_implied).then(|| probe(&reading).parse(cells)) {
                 Some(Err(Misfit::Row(row))) => failed.push((row, reading)),
                 _ => fitting.push(reading),
             }
@@ -179,9 +177,10 @@ impl Column {
             );
         }
         if fitting.is_empty() {
-            // The one that came furthest stays, and building names the line.
-            let furthest = failed.into_iter().rev().max_by_key(|(row, _)| *row);
-            fitting.extend(furthest.map(|(_, reading)| reading));
+            // Those that came furthest stay, and building names the line.
+            let furthest = failed.iter().map(|(row, _)| *row).max();
+            failed.retain(|(row, _)| Some(*row) == furthest);
+            fitting.extend(failed.into_iter().map(|(_, reading)| reading));
         }
         self.readings = fitting;
     }
@@ -210,12 +209,7 @@ impl Column {
         let best = &self.readings[0];
         let how = &best.spelling;
         let by_mark = self.with(|it| it.mark.is_some() && it.mark == evidence.mark);
-        if self.readings.len() == 1 && (self.has_been_sent || how.typed > Typed::ByValues) {
-            // It may be there only to fail, so it is in doubt only if a value could be misread.
-            if !how.has_short_years || given.has_short_years {
-                return Ok(best);
-            }
-        }
+
         if is_spelled(best, given) {
             // Beside 2,5 the text 1.234 is over a thousand.
             let is_contradicted = best.data_type.is_numeric()
@@ -228,8 +222,9 @@ impl Column {
             let has_rival = self
                 .with(|it| it.mark == Some(DecimalMark::Comma))
                 .is_some();
-            let is_clear =
-                !has_rival || (self.has_been_sent && how.mark == Some(DecimalMark::Comma));
+            // Text is no rival where the type is settled.
+            let is_settled = self.has_been_sent || how.typed > Typed::ByValues;
+            let is_clear = !has_rival || (is_settled && how.mark == Some(DecimalMark::Comma));
             return by_mark.or(is_clear.then_some(best)).ok_or_else(|| {
                 self.ambiguous(
                     "may have a decimal comma, or groups of digits",
@@ -277,6 +272,16 @@ impl Column {
             quoted(self.field.name())
         ))
     }
+}
+
+/// Only the form of a number is evidence of its spelling. That 1.005 does not fit a column of
+/// whole numbers is no reason to read it as 1005.
+fn probe(reading: &Reading) -> Reading {
+    let mut probe = reading.clone();
+    if reading.spelling.typed > Typed::ByValues && reading.data_type.is_numeric() {
+        (probe.data_type, probe.spelling.typed) = (DataType::Float64, Typed::ByOption);
+    }
+    probe
 }
 
 fn is_spelled(reading: &Reading, given: &Spelling) -> bool {

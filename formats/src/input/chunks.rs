@@ -242,11 +242,7 @@ impl Chunks {
                 return Ok(Some(self.take(len)));
             }
             if self.pending.len() > RECORD_BYTES {
-                let error = invalid!(
-                    "the record is longer than the limit of {} MiB; is a quote left open?",
-                    RECORD_BYTES >> 20
-                );
-                return Err(error.at_line(self.cursor.line));
+                return Err(self.too_long());
             }
             if self.has_ended {
                 let is_a_record = !self.pending.is_empty() && self.ending != Ending::MidRecord;
@@ -254,6 +250,14 @@ impl Chunks {
             }
             self.fill()?;
         }
+    }
+
+    pub fn too_long(&self) -> Error {
+        let error = invalid!(
+            "the record is longer than the limit of {} MiB; is a quote left open?",
+            RECORD_BYTES >> 20
+        );
+        error.at_line(self.cursor.line)
     }
 
     fn take(&mut self, len: usize) -> Chunk {
@@ -274,7 +278,8 @@ impl Chunks {
             self.has_ended = len == 0;
         } else {
             // A long record doubles what is read, so that it is not searched too many times.
-            let wanted = self.chunk_bytes.max(self.pending.len());
+            let room = (RECORD_BYTES + 1).saturating_sub(self.pending.len());
+            let wanted = self.chunk_bytes.max(self.pending.len()).min(room);
             self.pending.reserve(wanted);
             let mut limited = (&mut self.text).take(wanted as u64);
             self.has_ended = limited.read_to_end(&mut self.pending)? < wanted;

@@ -104,6 +104,10 @@ impl Input {
             encoding,
             progress,
         };
+        if options.follow && input.is_stored() {
+            // A follower would wait for a file that is too short, so the position is checked first.
+            input.chunks_again()?.resume(options.resume)?;
+        }
         let bytes = input.decompress(live.unwrap_or_else(|| input.stored_stream()))?;
         Ok((input, bytes))
     }

@@ -40,9 +40,11 @@ pub fn time(text: &str, unit: TimeUnit, how: &Spelling) -> Option<i64> {
 
 #[inline]
 pub fn timestamp(text: &str, unit: TimeUnit, zone: Option<Tz>, how: &Spelling) -> Option<i64> {
-    let Some((local, offset)) = moment(text, how) else {
-        return text.parse().ok().filter(|_| how.typed == Typed::ByOption);
-    };
+    let may_be_a_count = how.typed == Typed::ByOption && how.date_format.is_none();
+    if may_be_a_count && let Ok(count) = text.parse() {
+        return Some(count);
+    }
+    let (local, offset) = moment(text, how)?;
     let seconds = match (offset, zone) {
         (None, None) => local.and_utc().timestamp(),
         (Some(offset), Some(_)) => local.and_utc().timestamp() - i64::from(offset),

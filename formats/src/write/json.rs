@@ -127,6 +127,26 @@ impl EncoderFactory for Faithful {
                     .unwrap_or_default();
                 Box::new(move |row, out| values.encode(keys[row], out))
             }
+            // Arrow hands items the field of their list, which does not say that they are JSON.
+            DataType::List(item) => {
+                let lists = array.as_list::<i32>();
+                let mut items = make_encoder(item, lists.values(), options)?;
+                Box::new(move |row, out| {
+                    let (start, end) = (
+                        lists.offsets()[row] as usize,
+                        lists.offsets()[row + 1] as usize,
+                    );
+                    out.push(b'[');
+                    for index in start..end {
+                        out.extend((index > start).then_some(b','));
+                        match items.is_null(index) {
+                            true => out.extend(b"null"),
+                            false => items.encode(index, out),
+                        }
+                    }
+                    out.push(b']');
+                })
+            }
             // Whoever wrote the table may have put anything there, which then stays a string.
             _ if is_json_text(field) && array.data_type().is_string() => {
                 let texts = cast(array, &DataType::Utf8View)?;
