@@ -9,7 +9,7 @@ from .results import Results
 COLUMNS = 2
 PANEL_WIDTH = 420
 NAME_WIDTH = 108
-BAR_WIDTH = 190
+BAR_WIDTH = 180
 LINE_HEIGHT = 21
 PANEL_GAP = 22
 # Middle tones on no background, which read on light and dark pages alike.

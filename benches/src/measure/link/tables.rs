@@ -1,7 +1,7 @@
 //! ticktable: a table in each direction.
 
 use anyhow::{Context, Result, ensure};
-use ticktable::{Settings, Store, SubscribeOptions, Subscription, Table, TableSpec};
+use ticktable::{OnLag, Settings, Store, SubscribeOptions, Subscription, Table, TableSpec};
 use ticktable_benches::{Tick, append_spec, keyed_spec};
 
 use super::Link;
@@ -25,7 +25,11 @@ pub fn follow(table: &Table, options: &SubscribeOptions) -> Result<Subscription>
 fn open_channels(job: &Job, end: usize, spec: &TableSpec) -> Result<(Table, Subscription)> {
     let store = Store::open(&job.directory)?;
     let channel = |n| store.create(&format!("channel-{n}"), spec.clone().exist_ok(true));
-    let options = SubscribeOptions::default().spin(!job.sleep);
+    let mut options = SubscribeOptions::default().spin(!job.sleep);
+    if !job.period.is_zero() {
+        // As with the peers, a sender that gets too far ahead waits, and its rows are late.
+        options = options.on_lag(OnLag::Block);
+    }
     Ok((channel(end)?, follow(&channel(1 - end)?, &options)?))
 }
 
