@@ -3,15 +3,18 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use ticktable::{Table, Transaction, type_name};
+use ticktable::{Table, Transaction, Value, type_name};
 
+use super::key_values::key_values;
 use crate::error::{Result, invalid};
 use crate::wire::decoder::Update;
 use crate::wire::schema::{DELETE, TEXT, is_set};
 use crate::wire::types::{cast, plain};
 
 /// Commits an update, and returns the table's version and rows.
-pub(super) fn apply(table: &Table, update: &Update) -> Result<(u64, u64)> {
+///
+/// With `only_existing`, an edit does not bring back a row that was deleted while someone typed.
+pub(super) fn apply(table: &Table, update: &Update, only_existing: bool) -> Result<(u64, u64)> {
     let header = &update.header;
     let modifies = header.modified.iter().any(|rows| !rows.is_empty());
     if modifies || !header.removed.is_empty() || !header.shifts.is_empty() {
@@ -20,6 +23,11 @@ pub(super) fn apply(table: &Table, update: &Update) -> Result<(u64, u64)> {
     let mut transaction = table.transaction()?;
     for batch in &update.added {
         stage(&mut transaction, batch)?;
+    }
+    if only_existing {
+        for batch in &update.added {
+            require_keys(table, batch)?;
+        }
     }
     Ok((transaction.commit()?.unwrap_or_default(), table.len()))
 }
@@ -51,6 +59,33 @@ fn stage(transaction: &mut Transaction, batch: &RecordBatch) -> Result<()> {
     Ok(())
 }
 
+fn require_keys(table: &Table, batch: &RecordBatch) -> Result<()> {
+    let schema = table.schema()?;
+    let column = |name: &String| {
+        let (index, field) = batch
+            .schema_ref()
+            .fields()
+            .find(name)
+            .ok_or_else(|| invalid!("an edit lacks the key column {name:?}"))?;
+        let values = batch.column(index);
+        key_values(&if is_set(field.metadata(), TEXT) {
+            parse(field, values, &schema)?
+        } else {
+            values.clone()
+        })
+    };
+    let columns: Vec<Vec<Value>> = table.key()?.iter().map(column).collect::<Result<_>>()?;
+    for row in 0..batch.num_rows() {
+        let key: Vec<Value> = columns.iter().map(|values| values[row].clone()).collect();
+        if table.get(&key[..])?.is_none() {
+            let key: Vec<String> = key.iter().map(Value::to_string).collect();
+            let cause = format!("no row has the key {}", key.join(", "));
+            return Err(ticktable::Error::NotFound(cause).into());
+        }
+    }
+    Ok(())
+}
+
 /// Reads what a person typed. Arrow would round it to fit, so it is read in the finest type of its
 /// kind, and the table then refuses it if anything would be lost.
 fn parse(field: &Field, texts: &ArrayRef, table: &Schema) -> Result<ArrayRef> {
@@ -70,7 +105,23 @@ fn parse(field: &Field, texts: &ArrayRef, table: &Schema) -> Result<ArrayRef> {
             cast(texts, &DataType::Time64(TimeUnit::Nanosecond))
         }
         DataType::Duration(_) => cast(&cast(texts, &DataType::Int64)?, &declared),
-        decimal if decimal.is_decimal() => cast(texts, &DataType::Decimal256(76, 38)),
+        decimal if decimal.is_decimal() => {
+            let places = |text: &str| {
+                text.split_once('.')
+                    .map_or(0, |(_, it)| it.trim_end_matches('0').len())
+            };
+            let places = texts
+                .as_string::<i32>()
+                .iter()
+                .flatten()
+                .map(places)
+                .max()
+                .unwrap_or(0);
+            cast(
+                texts,
+                &DataType::Decimal256(76, places.try_into().unwrap_or(i8::MAX)),
+            )
+        }
         other => cast(texts, other),
     };
     read(texts).map_err(|_| {

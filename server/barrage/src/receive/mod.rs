@@ -2,6 +2,7 @@
 
 mod edits;
 mod key_store;
+mod key_values;
 mod replica;
 mod row_map;
 mod target;
@@ -19,7 +20,7 @@ use crate::wire::Frame;
 use crate::wire::decoder::{Decoder, Event};
 use crate::wire::header::Header;
 use crate::wire::request::{Options, Request};
-use crate::wire::schema::{EDITS, is_set};
+use crate::wire::schema::{EDITS, EXISTING, is_set};
 
 /// A row takes at least its row key, however few bytes it came in.
 const LEAST_ROW_BYTES: u64 = 8;
@@ -92,7 +93,7 @@ impl Applied {
 
 enum State {
     NoSchema,
-    Edits(Table),
+    Edits { table: Table, only_existing: bool },
     Replica(Box<Replica>),
     Failed,
 }
@@ -144,7 +145,10 @@ impl Receiver {
         };
         let sequence = update.header.last_seq;
         let committed = match &mut self.state {
-            State::Edits(table) => Some(edits::apply(table, &update)?),
+            State::Edits {
+                table,
+                only_existing,
+            } => Some(edits::apply(table, &update, *only_existing)?),
             State::Replica(replica) => replica.apply(*update)?,
             State::NoSchema | State::Failed => None,
         };
@@ -161,7 +165,10 @@ impl Receiver {
     fn start(&mut self, schema: SchemaRef) -> Result<()> {
         self.require_complete()?;
         self.state = if is_set(schema.metadata(), EDITS) {
-            State::Edits(self.store.table(&self.name)?)
+            State::Edits {
+                table: self.store.table(&self.name)?,
+                only_existing: is_set(schema.metadata(), EXISTING),
+            }
         } else {
             let target = Target::new(self.store.clone(), &self.name, &schema, &self.options.key)?;
             State::Replica(Box::new(Replica::new(schema, target)?))

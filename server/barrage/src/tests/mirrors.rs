@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Int32Array, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
-use ticktable::{Settings, Store, TableSpec};
+use ticktable::{Settings, Store, TableSpec, parse_type};
 
 use super::{
     Mirror, batch, drain, frame, integers, numbers, rows_of, rows_of_batch, sorted, store,
@@ -213,6 +213,38 @@ fn edits_upsert_and_delete_by_key_in_one_acknowledged_commit() {
 }
 
 #[test]
+fn an_edit_of_existing_rows_does_not_bring_back_a_deleted_one() {
+    for name in [
+        "string",
+        "uint64",
+        "double",
+        "decimal128(9, 2)",
+        "date32[day]",
+        "timestamp[ms, tz=UTC]",
+    ] {
+        let (_directory, store) = store();
+        let keys = arrow_cast::cast(
+            &(Arc::new(Int32Array::from(vec![1, 2])) as ArrayRef),
+            &parse_type(name).unwrap(),
+        );
+        let rows = RecordBatch::try_from_iter([("id", keys.unwrap())]).unwrap();
+        let table = store
+            .create("t", TableSpec::new(rows.schema()).key(["id"]))
+            .unwrap();
+        table.append(&rows.slice(0, 1)).unwrap();
+        let flags = ["ticktable:edits", "ticktable:existing"].map(|it| (it.into(), "true".into()));
+        let mut receiver = publication(
+            &store,
+            &rows.schema().as_ref().clone().with_metadata(flags.into()),
+        );
+        let mut save = |row| receiver.push(frame(&adding(0..1), rows.slice(row, 1).columns()));
+        save(0).unwrap();
+        assert_eq!(save(1).unwrap_err().code(), "NotFound", "{name}");
+        assert_eq!(table.len(), 1);
+    }
+}
+
+#[test]
 fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
     let (_directory, store) = store();
     let table = store.create("t", numbers().key(["id"])).unwrap();
@@ -221,10 +253,7 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
         .add_column("price", DataType::Decimal128(9, 2))
         .unwrap();
     table
-        .add_column(
-            "time",
-            ticktable::parse_type("timestamp[s, tz=UTC]").unwrap(),
-        )
+        .add_column("time", parse_type("timestamp[s, tz=UTC]").unwrap())
         .unwrap();
     let enter = |column: &str, text: &str| {
         let text = Arc::new(StringArray::from(vec![text]));

@@ -23,6 +23,7 @@ const KIND: &str = "ticktable:kind";
 const KEEP_ROWS: &str = "ticktable:keep_rows";
 const EXPIRES: &str = "ticktable:expires";
 pub(crate) const EDITS: &str = "ticktable:edits";
+pub(crate) const EXISTING: &str = "ticktable:existing";
 const DEEPHAVEN_APPEND_ONLY: &str = "deephaven:attribute.AppendOnly";
 
 pub(crate) fn is_set(metadata: &HashMap<String, String>, name: &str) -> bool {
