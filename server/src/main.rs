@@ -25,6 +25,10 @@ struct Arguments {
 enum Command {
     /// Serve the store's tables over Arrow Flight and Barrage, with a web console
     Serve(serve::Options),
+    /// Mirror a table of Deephaven, or of another ticktable server
+    Load(ticktable_client::LoadArgs),
+    /// Publish a table to another ticktable server
+    Dump(ticktable_client::DumpArgs),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -33,6 +37,8 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         .map_or_else(Store::open_default, Store::open)?;
     match arguments.command {
         Command::Serve(options) => serve::serve(store, options),
+        Command::Load(options) => Ok(ticktable_client::load(&store, options)?),
+        Command::Dump(options) => Ok(ticktable_client::dump(&store, options)?),
     }
 }
 

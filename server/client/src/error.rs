@@ -1,0 +1,80 @@
+//! Why a command failed, and whether another try could help.
+
+use std::error::Error as _;
+use std::io;
+use std::path::PathBuf;
+
+use tonic::{Code, Status};
+
+/// Why a command failed.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] Failure);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("{}", printable(&.0.to_string()))]
+    Stream(#[from] ticktable_barrage::Error),
+    #[error("cannot connect to {server}: {}", root_cause(.error))]
+    Connect {
+        server: String,
+        error: tonic::transport::Error,
+    },
+    #[error("the server refused the login: {}; check --token", printable(.0.message()))]
+    Login(Status),
+    #[error("{}", describe(.0))]
+    Call(#[from] Status),
+    #[error("the server ended the stream")]
+    Ended,
+    #[error("the token must be printable ASCII")]
+    Token,
+    #[error("cannot read {path:?}: {error}")]
+    Certificate { path: PathBuf, error: io::Error },
+    #[error("cannot start a thread: {0}")]
+    Runtime(io::Error),
+}
+
+impl From<ticktable::Error> for Failure {
+    fn from(error: ticktable::Error) -> Self {
+        Self::Stream(error.into())
+    }
+}
+
+impl Failure {
+    /// Whether a stream that has worked before may work again.
+    pub fn may_pass(&self) -> bool {
+        use ticktable_barrage::Error::{SchemaChanged, Table};
+        match self {
+            Self::Stream(error) => {
+                matches!(
+                    error,
+                    SchemaChanged(_) | Table(ticktable::Error::Conflict(_))
+                )
+            }
+            Self::Call(status) => !matches!(
+                status.code(),
+                Code::InvalidArgument | Code::PermissionDenied
+            ),
+            Self::Connect { .. } | Self::Ended => true,
+            Self::Login(_) | Self::Token | Self::Certificate { .. } | Self::Runtime(_) => false,
+        }
+    }
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// A status has a source only if it was made on this side.
+fn describe(status: &Status) -> String {
+    match (status.source(), status.message()) {
+        (Some(source), _) => format!("the connection failed: {}", root_cause(source)),
+        (None, "") => format!("the server says: {}", status.code()),
+        (None, message) => format!("the server says: {}", printable(message)),
+    }
+}
+
+/// What a server says must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

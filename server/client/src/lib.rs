@@ -1,0 +1,18 @@
+//! The commands `load` and `dump` for `dh://` URLs.
+//!
+//! Both block, and bring a runtime of their own. Each connection starts with a snapshot that
+//! replaces the rows at the far end in one commit, so starting again is all the recovery there is.
+
+#![warn(missing_docs)]
+
+mod connection;
+mod dump;
+mod error;
+mod follow;
+mod load;
+mod remote;
+mod session;
+
+pub use dump::{DumpArgs, dump};
+pub use error::Error;
+pub use load::{LoadArgs, load};

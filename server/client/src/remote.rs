@@ -1,0 +1,71 @@
+//! Naming a table on a server, and how to reach it.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use ticktable_barrage::{Request, RequestKind};
+use url::Url;
+
+/// `dh://host:port/name`.
+#[derive(Clone)]
+pub(crate) struct RemoteTable {
+    /// `host:port`.
+    pub server: String,
+    name: String,
+}
+
+impl FromStr for RemoteTable {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let url = Url::parse(text).ok().filter(|url| url.scheme() == "dh")?;
+            let server = format!("{}:{}", url.host_str()?, url.port()?);
+            let name = percent_decode_str(url.path().strip_prefix('/')?)
+                .decode_utf8()
+                .ok()?;
+            let has_more = url.authority() != server || url.query().or(url.fragment()).is_some();
+            (!name.is_empty() && !has_more).then(|| Self {
+                server,
+                name: name.into(),
+            })
+        };
+        parse().ok_or("it must look like dh://HOST:PORT/TABLE")
+    }
+}
+
+impl RemoteTable {
+    /// The ticket is that of a variable in Deephaven's query scope.
+    pub fn request(&self, kind: RequestKind) -> Request {
+        Request::new(kind, format!("s/{}", self.name))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct LinkArgs {
+    /// Go on with every change, and reconnect when the connection breaks
+    #[arg(long)]
+    pub follow: bool,
+    /// Merge the changes into at most one update in this time
+    #[arg(long, value_name = "MS", default_value_t = 1, requires = "follow")]
+    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    interval_ms: i32,
+    /// A ticktable server's token, or Deephaven's pre-shared key [default: log in anonymously]
+    #[arg(long, env = "TICKTABLE_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// Use TLS, trusting the system's certificate authorities
+    #[arg(long)]
+    pub tls: bool,
+    /// Use TLS, trusting only the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub tls_ca: Option<PathBuf>,
+}
+
+impl LinkArgs {
+    /// Never zero, which Deephaven takes to mean a second.
+    pub fn interval(&self) -> Duration {
+        Duration::from_millis(self.interval_ms.unsigned_abs().into())
+    }
+}
