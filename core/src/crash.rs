@@ -24,7 +24,7 @@ macro_rules! points {
 
 points! {
     Formatted Filled Linked MarkedDropped Unlinking
-    Locked Drafted Published Settled Refused
+    Locked AppendedOne Drafted Published Settled Refused
     Grown Reused Cooled JournalExtended
     TwinCopied TwinReplayed IndexResized HintMoved
     RingGrown RingTurned Attached AttachmentEvicted

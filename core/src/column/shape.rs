@@ -75,6 +75,16 @@ impl Shape {
         })
     }
 
+    /// What each row takes of the values lane, if that is where most of its value lies.
+    #[inline]
+    pub(crate) fn stride(&self) -> Option<usize> {
+        match self.kind() {
+            Kind::Fixed(width) => Some(width),
+            Kind::View => Some(super::view::VIEW_BYTES),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
         match self.layout {

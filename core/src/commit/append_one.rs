@@ -9,6 +9,7 @@ use super::writer::Writer;
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::packed::PackedRow;
 use crate::column::{Fit, Scratch};
+use crate::crash::{self, Point};
 use crate::os::cache::prefetch_to_write;
 use crate::os::clock::now_nanos;
 use crate::os::mapping::{Access, WordExt};
@@ -45,6 +46,7 @@ impl Writer<'_> {
             self.abandon();
             return false;
         };
+        crash::reach(Point::AppendedOne);
         self.publish(next);
         true
     }

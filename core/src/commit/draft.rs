@@ -43,7 +43,7 @@ pub(crate) struct Draft<'a, 'w> {
     pub(super) space: &'w mut Space<'a>,
     pub(super) base: &'w Root,
     pub(super) base_offset: Offset,
-    pub base_definition: &'w Definition,
+    pub(super) base_definition: &'w Definition,
     pub(super) root: Root,
     pub(super) definition: Arc<Definition>,
     pub(super) policy: Arc<Policy>,

@@ -4,12 +4,37 @@ use super::draft::Draft;
 use super::fold::after;
 use super::patch::Patch;
 use super::plan::Plan;
-use super::staged::Write;
-use crate::catalog::definition::Definition;
+use super::staged::{Write, WriteKind};
+use crate::catalog::definition::{Definition, TableKind};
 use crate::error::Result;
+use crate::os::mapping::WordExt;
 use crate::protocol::hints::Hint;
 use crate::record::Fate;
+use crate::storage::Offset;
 use crate::storage::index::Index;
+use crate::storage::space::Space;
+
+/// If a write is an upsert into a keyed table, the hash of its key, whose hints start loading.
+#[inline(always)]
+pub(super) fn foresee_upsert(
+    space: &Space,
+    index: Offset,
+    definition: &Definition,
+    write: Write,
+    bytes: &[u8],
+) -> Option<u32> {
+    if (definition.kind, write.kind) != (TableKind::Keyed, WriteKind::Upsert) {
+        return None;
+    }
+    let seed = space.table.control().identity.hash_seed.get();
+    let hash = definition.hash_key(
+        &definition.layout.row(&bytes[write.row..]),
+        seed,
+        &mut Vec::new(),
+    );
+    Index::at(space.memory, index).prefetch(hash);
+    Some(hash)
+}
 
 impl Draft<'_, '_> {
     /// The commonest commit, an upsert of one row that exists, needs no plan. False, with no row
@@ -18,15 +43,10 @@ impl Draft<'_, '_> {
     pub(super) fn modify_one(
         &mut self,
         definition: &Definition,
-        write: Write,
+        (write, hash): (Write, u32),
         bytes: &mut Vec<u8>,
     ) -> Result<bool> {
-        let (layout, seed, spill) = (
-            &definition.layout,
-            self.hash_seed(),
-            &mut self.buffers.spill,
-        );
-        let hash = definition.hash_key(&layout.row(&bytes[write.row..]), seed, spill);
+        let layout = &definition.layout;
         let guess = self.index().hints(hash).candidates(hash).next();
         let Some(position) = guess.filter(|&position| position < self.root.rows) else {
             return Ok(false);
@@ -55,7 +75,7 @@ impl Draft<'_, '_> {
             self.wrote_rows = true;
             self.note_time_of(new_row);
             self.age(placed.chunk);
-            self.patch_chunk(definition, &placed, &[Patch { position, old, new }], bytes)?;
+            self.patch_row(definition, &placed, Patch { position, old, new }, bytes)?;
         }
         Ok(true)
     }

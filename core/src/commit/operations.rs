@@ -5,8 +5,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::draft::Draft;
+use super::keyed::foresee_upsert;
 use super::plan::Plan;
-use super::staged::{Columns, Operation, Staged, Write, WriteKind};
+use super::staged::{Columns, Operation, Staged, Write};
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::positions;
 use crate::error::Result;
@@ -123,29 +124,36 @@ impl Draft<'_, '_> {
             writes = first..staged.writes.len();
             &current
         };
-        self.write_staged(
-            definition,
-            plan,
-            (&staged.writes[writes], &mut staged.bytes),
-            replacing,
-        )
+        let (writes, bytes) = (&staged.writes[writes], &mut staged.bytes);
+        if let (&[write], false) = (writes, replacing) {
+            let hash = foresee_upsert(self.space, self.root.index, definition, write, bytes);
+            return self.write_one(definition, plan, (write, hash), bytes);
+        }
+        self.write_many(definition, plan, (writes, bytes), replacing)
     }
 
-    /// The writes must be staged for the columns as they stand.
+    /// `hash` is from `foresee_upsert`.
     #[inline]
-    pub fn write_staged(
+    pub(super) fn write_one(
+        &mut self,
+        definition: &Definition,
+        plan: &mut Plan,
+        (write, hash): (Write, Option<u32>),
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        match hash {
+            Some(hash) if self.modify_one(definition, (write, hash), bytes)? => Ok(()),
+            _ => self.write_many(definition, plan, (&[write], bytes), false),
+        }
+    }
+
+    fn write_many(
         &mut self,
         definition: &Definition,
         plan: &mut Plan,
         (writes, bytes): (&[Write], &mut Vec<u8>),
         replacing: bool,
     ) -> Result<()> {
-        if let (&[write], TableKind::Keyed, false) = (writes, definition.kind, replacing)
-            && write.kind == WriteKind::Upsert
-            && self.modify_one(definition, write, bytes)?
-        {
-            return Ok(());
-        }
         if definition.kind != TableKind::Append {
             return self.write_rows(definition, plan, (writes, bytes), replacing);
         }

@@ -29,25 +29,43 @@ impl<'a> Draft<'a, '_> {
             let here;
             (here, patches) =
                 patches.split_at(patches.partition_point(|it| it.position < placed.end()));
-            self.patch_chunk(definition, &placed, here, bytes)?;
+            for column in 0..definition.columns.len() {
+                let done = self.patch_plain(definition, &placed, column, here, bytes)?;
+                if done < here.len() {
+                    self.patch_column(definition, &placed, column, &here[done..], bytes)?;
+                }
+            }
             self.put(&placed, placed.chunk, placed.rows)?;
         }
         Ok(())
     }
 
-    /// The chunk must be open.
-    #[inline(always)]
-    pub(super) fn patch_chunk(
+    /// As `patch`, for one row of a chunk that is open.
+    #[inline(never)]
+    pub(super) fn patch_row(
         &mut self,
         definition: &Definition,
         placed: &Placed<'a>,
-        patches: &[Patch],
+        patch: Patch,
         bytes: &[u8],
     ) -> Result<()> {
-        for column in 0..definition.columns.len() {
-            let done = self.patch_plain(definition, placed, column, patches, bytes)?;
-            if done < patches.len() {
-                self.patch_column(definition, placed, column, &patches[done..], bytes)?;
+        let (old, new, at) = (
+            &bytes[patch.old..],
+            &bytes[patch.new..],
+            8 * placed.index(patch.position),
+        );
+        for (index, column) in definition.columns.iter().enumerate() {
+            let Some((slot, values)) = column
+                .word_slot
+                .zip(placed.chunk.nodes[column.nodes.start].plain_values())
+            else {
+                self.patch_column(definition, placed, index, &[patch], bytes)?;
+                continue;
+            };
+            match slot.word(new) {
+                cell if cell == slot.word(old) => {}
+                Some(cell) => self.space.edit_block(values)?.overwrite(at, cell),
+                None => self.patch_column(definition, placed, index, &[patch], bytes)?,
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::draft::{Buffers, Draft};
 use super::finish::Stop;
+use super::keyed::foresee_upsert;
 use super::lock::{Turn, wait_for_subscribers};
 use super::plan::Plan;
 use super::staged::Staged;
@@ -286,10 +287,23 @@ impl Writer<'_> {
             self.tidy()?;
             return Ok(Some(self.root.version));
         }
-        let mark = staged.mark();
+        let (mark, write) = (staged.mark(), staged.writes[0]);
+        let definition = current_definition(self.open, &self.root, &mut self.cache.definition)?;
+        // Before the draft begins, so that the cache miss overlaps that.
+        let hash = foresee_upsert(
+            &self.space,
+            self.root.index,
+            definition,
+            write,
+            &staged.bytes,
+        );
         let attempt = self.attempt(&mut |draft, plan| {
-            let writes = (&staged.writes[..], &mut staged.bytes);
-            draft.write_staged(draft.base_definition, plan, writes, false)?;
+            draft.write_one(
+                draft.base_definition,
+                plan,
+                (write, hash),
+                &mut staged.bytes,
+            )?;
             Ok(Outcome::Version)
         });
         staged.rewind(mark);

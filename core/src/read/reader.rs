@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 
 use crate::catalog::definition::{Column, Definition};
 use crate::catalog::packed::Cells;
-use crate::column::Source;
+use crate::column::{Lane, Source};
 use crate::error::{Result, corrupt};
 use crate::fault::raise;
 use crate::os::mapping::{Mapping, WordExt};
@@ -180,36 +180,27 @@ pub(crate) struct StoredRow<'a> {
 }
 
 impl<'a> StoredRow<'a> {
-    /// A cell's block and its place there, in a column of fixed width that has had no null.
+    /// The cell of a column of fixed width that has had no null.
     #[inline(always)]
-    fn plain_cell(&self, column: &Column) -> Option<(&'a Block, Range<u64>)> {
-        let width = column.plain_width?;
-        let values = self.chunk.nodes.get(column.nodes.start)?.plain_values()?;
-        let at = (self.index * width) as u64;
-        Some((self.chunk.memory.get(values.get()), at..at + width as u64))
+    fn plain_bytes(&self, column: &Column, width: usize) -> Option<&'a [u8]> {
+        let (memory, node) = (self.chunk.memory, self.chunk.nodes.get(column.nodes.start)?);
+        let block: &Block = memory.get(node.plain_values()?.get());
+        Some(memory.bytes(block.data() + (self.index * width) as u64, width))
     }
 
-    #[inline(always)]
-    fn plain_bytes(&self, column: &Column) -> Option<&'a [u8]> {
-        let (block, place) = self.plain_cell(column)?;
-        Some(self.chunk.memory.bytes(
-            block.data() + place.start,
-            (place.end - place.start) as usize,
-        ))
-    }
-
-    /// Starts loading the cells that are quick to find and, for a writer, their places in the
-    /// twins.
-    #[inline(always)]
+    /// Starts loading the values or views of the row and, for a writer, their places in the twins.
+    #[inline(never)]
     pub fn prefetch(&self, twins_too: bool) {
         let memory = self.chunk.memory;
         for column in &self.definition.columns {
-            let Some((block, place)) = self.plain_cell(column) else {
+            let values = self.chunk.nodes[column.nodes.start].blocks[Lane::Values as usize].get();
+            let (Some(stride), 1..) = (column.shape.stride(), values) else {
                 continue;
             };
-            memory.prefetch(block.data() + place.start);
+            let (block, at) = (memory.get::<Block>(values), (self.index * stride) as u64);
+            memory.prefetch(block.data() + at);
             if twins_too && let Some(twin) = block.first_twin(memory) {
-                memory.prefetch(twin.data() + place.start);
+                memory.prefetch(twin.data() + at);
             }
         }
     }
@@ -218,10 +209,14 @@ impl<'a> StoredRow<'a> {
 impl Cells for StoredRow<'_> {
     #[inline(always)]
     fn words(&self) -> impl Iterator<Item = Option<[u8; 8]>> {
-        self.definition
-            .columns
-            .iter()
-            .map(|column| self.plain_bytes(column)?.as_array().copied())
+        self.definition.columns.iter().map(
+            #[inline(always)]
+            |column| {
+                self.plain_bytes(column, column.word_slot.and(Some(8))?)?
+                    .as_array()
+                    .copied()
+            },
+        )
     }
     #[inline(always)]
     fn with_cell<T>(
@@ -230,11 +225,14 @@ impl Cells for StoredRow<'_> {
         spill: &mut Vec<u8>,
         read: impl FnOnce(Option<&[u8]>) -> T,
     ) -> T {
-        if let Some(cell) = self.plain_bytes(&self.definition.columns[column]) {
+        let of = &self.definition.columns[column];
+        if let Some(width) = of.plain_width
+            && let Some(cell) = self.plain_bytes(of, width)
+        {
             return read(Some(cell));
         }
         let source = column_of(self.chunk, self.definition, column);
-        let shape = &self.definition.columns[column].shape;
+        let shape = &of.shape;
         read(if source.is_blank() {
             None
         } else {

@@ -321,6 +321,7 @@ impl<'a> Space<'a> {
     }
 
     /// The freshest twin that nobody can see, or else a new one, and its place in the family.
+    #[cold]
     #[inline(never)]
     fn choose_twin(&mut self, current: &Block, family: &'a Family) -> Result<(&'a Word, Offset)> {
         let (memory, writes) = (self.memory, family.writes.get());

@@ -8,7 +8,7 @@ use crate::protocol::signal::Signal;
 /// About what a sleep and a wake would cost.
 const SPIN: Duration = Duration::from_micros(20);
 /// A waker may die between its change and its wake, so a sleeper looks up this often.
-pub(crate) const LOOK_UP: Duration = Duration::from_millis(100);
+pub(crate) const LOOK_UP: Duration = Duration::from_millis(250);
 
 /// When a wait must end. The clock starts when it is first asked, so a wait that is never needed
 /// never reads it.

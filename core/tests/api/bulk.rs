@@ -169,3 +169,16 @@ fn a_fill_that_is_refused_or_fails_appends_nothing() {
     let keyed = store.create("keyed", keyed_orders()).unwrap();
     assert_error(fill(&keyed, 1, None), "InvalidData", &["no key"]);
 }
+
+#[test]
+fn one_commit_may_remove_and_add_a_key_more_often_than_its_part_of_the_index_has_slots() {
+    let (_store, table) = TempStore::with(keyed_orders().chunk_rows(8));
+    table.upsert(&order_batch(0..5000, 1)).unwrap();
+    let committed = table.commit_in_parts(400, |part, transaction| match part % 2 {
+        0 => transaction.delete_key(4999),
+        _ => transaction.upsert_row((4999, 2)),
+    });
+    committed.unwrap();
+    assert_eq!(sorted_ids(&table), Vec::from_iter(0..5000));
+    table.check().unwrap();
+}

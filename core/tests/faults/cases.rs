@@ -31,6 +31,15 @@ pub fn one_row(kind: Kind) -> Case {
     })
 }
 
+pub fn lone_append() -> Case {
+    case(
+        Kind::Append,
+        "a row and nothing else",
+        Point::AppendedOne,
+        |round| AppendOne((100 + round, round, Some("alone".into()))),
+    )
+}
+
 pub fn deletes(kind: Kind) -> Case {
     Case {
         setup: vec![Put(rows(0..46, 0))],
@@ -91,6 +100,10 @@ fn append_only() -> Vec<Case> {
     let case = |name, goal, change| case(Kind::Append, name, goal, change);
     let large = || PutBatch(wide_rows(0..8, 0, 400_000));
     vec![
+        lone_append(),
+        case("rows written in place", Point::Published, |_| {
+            Fill(Vec::from_iter(100..112))
+        }),
         case("a tag", Point::Published, |_| Tag),
         case("a sync", Point::Sealing, |_| Sync),
         Case {

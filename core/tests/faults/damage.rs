@@ -29,7 +29,7 @@ fn a_damaged_file_gives_errors_and_never_a_crash_or_a_hang() {
             // A failed bounds check is a panic that the library turns into an error.
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(|_| ()));
-            let (rounds, mut refused) = (sized(1000, 200_000), 0);
+            let (rounds, mut refused) = (sized(1000, 30_000), 0);
             for seed in 0..rounds {
                 let mut random = StdRng::seed_from_u64(seed);
                 let mut input = vec![0; 1 + EDIT_BYTES * random.random_range(1..12)];

@@ -189,9 +189,6 @@ fn pins_have_a_limit() {
 
 #[test]
 fn sources_have_a_limit() {
-    if is_skipped() {
-        return;
-    }
     let (_directory, store) = scratch();
     let table = keyed(&store);
     let mut tx = table.transaction().unwrap();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ticktable::arrow_array::types::Int64Type;
 use ticktable::arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use ticktable::arrow_schema::{DataType, Field, Schema};
 use ticktable::{OnLag, Rows, SubscribeOptions, Subscription, Table, TableSpec};
@@ -78,6 +79,10 @@ pub enum Change {
     Put(Vec<Row>),
     /// The same, from Arrow and with no position.
     PutBatch(Vec<Row>),
+    /// A commit of one row and nothing else.
+    AppendOne(Row),
+    /// Appends ids and ranks, written in place.
+    Fill(Vec<i64>),
     /// Rows that `max_bytes` has no room for.
     Overfill(Vec<Row>),
     Delete(Vec<i64>),
@@ -118,6 +123,17 @@ impl Change {
             Self::AddColumn => tx.add_column("extra", DataType::Boolean),
             Self::NarrowRank => tx.cast_column("rank", DataType::Int32),
             Self::Rollback(version) => tx.rollback(*version),
+            Self::AppendOne((id, rank, text)) => tx.append_row((*id, *rank, text.as_deref())),
+            Self::Fill(ids) => {
+                let filled = table.append_in_place(ids.len(), |slab| {
+                    for column in [0, 1] {
+                        slab.column::<Int64Type>(column)?
+                            .copy_from_slice(&ids[slab.rows()]);
+                    }
+                    Ok(())
+                });
+                return filled.map(drop).unwrap();
+            }
             Self::Tag => return table.tag("mark", None).unwrap(),
             Self::Sync => return table.sync().unwrap(),
         }
@@ -172,6 +188,8 @@ impl Model {
         let mut next = self.now().clone();
         match change {
             Change::Put(rows) | Change::PutBatch(rows) => next.rows.extend_from_slice(rows),
+            Change::AppendOne(row) => next.rows.push(row.clone()),
+            Change::Fill(ids) => next.rows.extend(ids.iter().map(|&id| (id, id, None))),
             Change::Delete(ids) => next.rows.retain(|row| !ids.contains(&row.0)),
             Change::Clear => next.rows.clear(),
             Change::AddColumn => next.types.push(DataType::Boolean),

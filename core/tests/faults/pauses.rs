@@ -47,6 +47,37 @@ fn a_paused_writer_stops_no_reader_and_other_writers_are_told_who_it_is() {
     });
 }
 
+/// The kernel drops a dead process's locks only after its memory, which takes long if that is much.
+#[test]
+fn the_next_writer_does_not_wait_until_a_dead_one_has_been_taken_apart() {
+    alone(|| {
+        let (_directory, store) = scratch();
+        let table = store.create("table", Kind::Keyed.spec()).unwrap();
+        table.upsert_row((1, 1)).unwrap();
+        let mut writer = fork(|line| {
+            // SAFETY: The process has one thread. Unlike `fork`, this runs no handler, so the copy
+            // keeps the writer's proof of life open until the test hangs up.
+            if unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } == 0 {
+                line.wait_for_hang_up();
+                // SAFETY: It only ends the process.
+                unsafe { libc::_exit(0) };
+            }
+            let _pin = table.snapshot().unwrap();
+            raise_at(When::At(Point::Drafted), libc::SIGKILL);
+            table.upsert_row((1, 2)).unwrap();
+        });
+        assert_eq!(writer.wait(), Status::Killed);
+        assert_eq!(
+            table.stats().unwrap().readers.len(),
+            1,
+            "it should still seem alive"
+        );
+        let impatient = table.clone().with_write_timeout(Some(Duration::ZERO));
+        assert_eq!(impatient.upsert_row((1, 3)).unwrap(), 2);
+        table.check().unwrap();
+    });
+}
+
 fn ptrace(request: libc::c_uint, pid: libc::pid_t) {
     // SAFETY: Neither request that tests make reads its last two arguments as pointers.
     succeed(unsafe { libc::ptrace(request as _, pid, 0_usize, 0_usize) });
@@ -63,7 +94,7 @@ fn step_one_instruction(child: &mut Child) -> Status {
 fn the_file_is_sound_after_every_machine_instruction_of_a_commit() {
     alone(|| {
         let (_directory, store) = scratch();
-        let mut cases = vec![cases::one_row(Kind::Append)];
+        let mut cases = vec![cases::lone_append(), cases::one_row(Kind::Append)];
         if crate::is_long() {
             cases.extend([Kind::Keyed, Kind::Sorted].map(cases::deletes));
             cases.extend(KINDS.map(cases::ring_turn));

@@ -57,6 +57,10 @@ impl Line {
             .expect("the other side ended");
     }
 
+    pub fn wait_for_hang_up(&self) {
+        let _ = (&self.0).read(&mut [0]);
+    }
+
     /// Says that all is set up, and waits to be killed.
     pub fn linger(&self) {
         self.say();
