@@ -1,19 +1,22 @@
-# Each target builds and installs what it needs inside this directory, given cargo, python3 and node.
+# Given cargo, python3 and node, each target builds and installs what it needs: inside this
+# directory, except for the programs that `require` names.
 
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .NOTPARALLEL:
-.PHONY: help demo test test-long torture lint format bench bench-core dev release typescript
-.PHONY: long-model long-faults long-loom long-processes
+.PHONY: help demo test test-long torture lint format dev release scripts system-packages
+.PHONY: bench bench-report bench-publish bench-core
+.PHONY: long-model long-faults long-loom long-memcheck long-fuzz long-processes
 
 CARGO_TARGET_DIR ?= target
 BIN := .venv/bin
 LOGS := $(CARGO_TARGET_DIR)/test-logs
 
 # Cargo compiles Arrow again for each selection of packages, as their features differ. So each
-# profile has one selection and one build, and the bindings are copied from that.
+# target has one selection and one build, and the bindings are copied from that.
 DEV_PACKAGES := --workspace --exclude ticktable-benches
-RELEASE_PACKAGES := -p ticktable-python -p ticktable-node -p ticktable-examples -p ticktable-tests
+RELEASE_PACKAGES := $(addprefix -p ticktable-,python node cli examples tests)
+BENCH_PACKAGES := --workspace --exclude ticktable-loom --features ticktable-benches/peers
 
 help:
 	@echo 'make demo [FEED=file] [RATE=n]        an order book through Rust, Python and Node'
@@ -22,27 +25,29 @@ help:
 	@echo 'make torture [SEED=n] [KILLS=n]       writers and readers under 10,000 kills'
 	@echo 'make lint, make format                the lints alone; the formatters'
 	@echo 'make bench [ONLY=7,8] [RUNS=n] [QUICK=1]  benchmarks beside the peers'
+	@echo 'make bench-report, make bench-publish the last figures again; the same into the docs'
 	@echo 'make bench-core                       criterion benchmarks'
-	@echo 'make dev, make release                build both bindings for use from this directory'
+	@echo 'make dev, make release                build the bindings and the command, for use from here'
 
 demo: release
 	@$(BIN)/python examples/order_book/demo.py --publisher $(CARGO_TARGET_DIR)/release/order-book \
 		$(if $(FEED),--feed "$$FEED") $(if $(RATE),--rate $(RATE))
 
-test: lint dev
+test: system-packages lint dev
 	@mkdir -p $(LOGS)
 	cargo test --locked $(DEV_PACKAGES) 2>&1 | tee $(LOGS)/cargo
 	$(BIN)/pytest -q | tee $(LOGS)/pytest
 	npm test | tee $(LOGS)/node
+	npm test --prefix bindings/browser | tee $(LOGS)/browser
 	$(BIN)/python examples/order_book/demo.py --publisher $(CARGO_TARGET_DIR)/debug/order-book \
 		| tee $(LOGS)/demo
 	@echo
 	@cd $(LOGS) && grep -E '^test result|^SKIPPED| passed.* in |^(#|ℹ) (pass|fail|skipped) |agree at' \
-		cargo pytest node demo
+		cargo pytest node browser demo
 
-test-long: long-model long-faults long-loom long-processes
+test-long: long-model long-faults long-loom long-memcheck long-fuzz long-processes torture
 
-long-%: export TICKTABLE_LONG = 1
+long-model long-faults long-loom long-processes: export TICKTABLE_LONG = 1
 
 long-model:
 	cargo test --locked --release -p ticktable --lib --test api
@@ -53,14 +58,22 @@ long-faults:
 long-loom:
 	cargo test --locked -p ticktable-loom -- --include-ignored
 
-long-processes: .venv/tools-installed dev
-	$(BIN)/pytest -q tests
+long-memcheck:
+	$(call require,valgrind,valgrind)
+	core/memcheck.sh
+
+long-fuzz:
+	core/fuzz/run.sh 600
+
+# The torture has a target of its own, on optimised builds.
+long-processes: system-packages .venv/tools-installed dev
+	$(BIN)/pytest -q tests --ignore tests/torture
 
 torture: release
 	@$(BIN)/python tests/torture/run.py --worker $(CARGO_TARGET_DIR)/release/torture-worker \
 		$(if $(SEED),--seed $(SEED)) $(if $(KILLS),--kills $(KILLS))
 
-lint: .venv/tools-installed typescript
+lint: .venv/tools-installed scripts
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check
@@ -68,6 +81,7 @@ lint: .venv/tools-installed typescript
 	$(BIN)/mypy
 	npm run lint
 	npm run typecheck
+	npm run typecheck --prefix bindings/browser
 
 format: .venv/tools-installed node_modules/.package-lock.json
 	cargo fmt --all
@@ -75,32 +89,56 @@ format: .venv/tools-installed node_modules/.package-lock.json
 	$(BIN)/ruff format
 	npx biome check --write
 
-bench: .venv/tools-installed release
-	cargo build --locked --release -p ticktable-benches --features peers
+bench: system-packages .venv/tools-installed .venv/redis-installed scripts \
+		benches/node/node_modules/.package-lock.json
+	cargo build --locked --release $(BENCH_PACKAGES)
+	$(call install-built,release)
 	@$(BIN)/python -m benches --only '$(ONLY)' $(if $(RUNS),--runs $(RUNS)) $(if $(QUICK),--quick)
+
+bench-report bench-publish: bench-%: .venv/tools-installed
+	@$(BIN)/python -m benches --only '$(ONLY)' --$*
 
 bench-core:
 	cargo bench --locked -p ticktable-benches --features peers --bench core
 
-dev: .venv/package-linked typescript
+dev: .venv/package-linked scripts
 	cargo build --locked $(DEV_PACKAGES) --lib --bins --tests
-	$(call install-bindings,debug)
+	$(call install-built,debug)
 
-release: .venv/package-linked typescript
+release: .venv/package-linked scripts
 	cargo build --locked --release $(RELEASE_PACKAGES)
-	$(call install-bindings,release)
+	$(call install-built,release)
 
 # `install` makes a new file. Writing over a library would crash the processes that have it loaded.
-define install-bindings
+define install-built
 install $(CARGO_TARGET_DIR)/$1/lib_native.so bindings/python/ticktable/_native.abi3.so
 install $(CARGO_TARGET_DIR)/$1/libticktable_node.so bindings/node/dist/ticktable.node
+install $(CARGO_TARGET_DIR)/$1/ticktable $(BIN)/ticktable
 endef
 
-typescript: node_modules/.package-lock.json
+scripts: node_modules/.package-lock.json bindings/browser/node_modules/.package-lock.json
 	npx tsc -p bindings/node
+	npm run build --prefix bindings/browser
+
+# Installs a program from Debian's packages, unless it is there already.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+require = command -v $1 > /dev/null || { \
+	$(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends $2; }
+
+# For the console's tests, and for Deephaven.
+system-packages:
+	$(call require,chromium,chromium fonts-dejavu-core)
+	$(call require,java,default-jre-headless)
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm ci --prefix $* --ignore-scripts --no-audit --no-fund
+
+.venv/redis-installed: benches/install-redis.sh .venv/package-linked
+	benches/install-redis.sh
+	touch $@
 
 .venv/package-linked:
 	python3 -m venv .venv

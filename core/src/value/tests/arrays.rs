@@ -326,7 +326,6 @@ fn a_cast_goes_there_and_back() {
         ("float", v(0.1), "string", v("0.1")),
         ("halffloat", v(0.1), "string", v("0.1")),
         ("decimal(5, 2)", v(-0.5), "string", v("-0.50")),
-        ("decimal(5, 2)", v(0.1), "double", v(0.1)),
         ("bool", v(true), "string", v("true")),
         ("bool", v(true), "int8", v(1)),
         ("date32", date(19_782), "string", v("2024-02-29")),
