@@ -7,7 +7,16 @@ import { figure, Held, header } from "./rows.js";
 import type { SchemaSlot } from "./schema.js";
 import type { Row, SubscribeOptions, WaitOptions, Window } from "./types.js";
 import { Update } from "./update.js";
-import { Job, keepAlive, Limit, letExit, nextTurn, turnIsDue } from "./waiting.js";
+import {
+  keepAlive,
+  Limit,
+  letExit,
+  nextTurn,
+  noteTurn,
+  onNextTurn,
+  startJob,
+  turnIsDue,
+} from "./waiting.js";
 
 /** How long a subscriber polls before it sleeps: about what sleeping and waking would cost. */
 const BRIEF_SPIN_MS = 0.06;
@@ -29,6 +38,12 @@ function pace({ minIntervalMs, since, onLag }: SubscribeOptions): object {
   };
 }
 
+/** A call that waits for an update. */
+interface Taker<R> {
+  give(update: Update<R> | null): void;
+  fail(error: unknown): void;
+}
+
 /**
  * A snapshot and then every change after it. It keeps the process alive until it is closed: by
  * `close()`, by leaving its `for await` loop, by its signal, or by an error.
@@ -41,10 +56,12 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   #sleepsLeft = 0;
   #failure: unknown;
   #slot: SchemaSlot = {};
+  /** Served in order. Callbacks serve them, since each promise on the way would add to a wake. */
+  #takers: Taker<R>[] = [];
   /** The native wait in progress. There is one at most. */
-  #sleep: { job: Job; over: Promise<void>; end: () => void } | undefined;
-  #lastNext: Promise<unknown> | undefined;
-  #nextsInProgress = 0;
+  #sleep: Id | undefined;
+  #awaitsTurn = false;
+  #spinUntil = 0;
 
   /** @internal */
   constructor(table: Id, options: SubscribeOptions) {
@@ -70,7 +87,7 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
     try {
       const id = native.subscriptionPoll(subscription, header);
       // What a sleeper waits for was settled by the poll before this one.
-      this.#sleep?.job.cancel();
+      this.#rouse();
       return id === null ? null : this.#wrap(id);
     } catch (error) {
       this.#fail(error);
@@ -82,33 +99,52 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
   async poll(options: WaitOptions | number = {}): Promise<Update<R> | null> {
     const limit = Limit.of(options, "poll");
     if (!this.#failure) this.#handle.assertOpen();
-    return this.#take(limit);
+    // So that a loop of polls that give up at once lets timers run.
+    if (turnIsDue()) await nextTurn();
+    limit.throwIfAborted();
+    if (limit.leftMs === 0 && !this.closed && this.#takers.length === 0) return this.tryPoll();
+    return new Promise((resolve, reject) => {
+      let stop = () => {};
+      const taker: Taker<R> = {
+        give(update) {
+          stop();
+          resolve(update);
+        },
+        fail(error) {
+          stop();
+          reject(error);
+        },
+      };
+      this.#enqueue(taker);
+      if (this.#takers.includes(taker)) stop = limit.watch(() => this.#giveUp(taker, limit));
+    });
   }
 
   /** Moves the viewport; null removes it. */
   setRows(rows: Window | null): void {
     const window = check.optional(slice, rows, "rows");
     native.subscriptionSetRows(this.#handle.id, window);
-    this.#sleep?.job.cancel();
+    this.#rouse();
   }
 
   /** Ends the subscription. Updates that it gave stay readable. */
   close(): void {
     if (this.closed) return;
-    this.#sleep?.job.cancel();
-    this.#sleep?.end();
+    this.#rouse();
     this.#handle.close();
     this.#signal?.removeEventListener("abort", this.#abort);
     open.delete(this);
     letExit();
+    this.#serve();
   }
 
   next(): Promise<IteratorResult<Update<R>, undefined>> {
-    const step = () => this.#step();
-    const earlier = this.#nextsInProgress++ > 0 ? this.#lastNext : undefined;
-    const result = earlier ? earlier.then(step, step) : step();
-    this.#lastNext = result;
-    return result;
+    return new Promise((resolve, fail) => {
+      const give = (value: Update<R> | null) => {
+        resolve(value === null ? { done: true, value: undefined } : { done: false, value });
+      };
+      this.#enqueue({ give, fail });
+    });
   }
 
   async return(): Promise<IteratorResult<Update<R>, undefined>> {
@@ -124,46 +160,86 @@ export class Subscription<R = Row> implements AsyncIterableIterator<Update<R>>, 
     this.close();
   }
 
-  async #step(): Promise<IteratorResult<Update<R>, undefined>> {
+  #enqueue(taker: Taker<R>): void {
+    this.#takers.push(taker);
+    this.#spinUntil = this.#sleepsLeft > 0 ? 0 : performance.now() + BRIEF_SPIN_MS;
+    if (turnIsDue() && !this.closed) this.#awaitTurn();
+    else this.#serve();
+  }
+
+  /** A wait whose time is up still takes an update that is there. */
+  #giveUp(taker: Taker<R>, limit: Limit): void {
+    const leave = () => {
+      this.#takers = this.#takers.filter((other) => other !== taker);
+    };
     try {
-      const value = await this.#take(Limit.none);
-      return value === null ? { done: true, value: undefined } : { done: false, value };
-    } finally {
-      if (--this.#nextsInProgress === 0) this.#lastNext = undefined;
-    }
-  }
-
-  async #take(limit: Limit): Promise<Update<R> | null> {
-    if (turnIsDue()) await nextTurn();
-    const spinUntil = this.#sleepsLeft > 0 ? 0 : performance.now() + BRIEF_SPIN_MS;
-    while (this.#failure || !this.closed) {
       limit.throwIfAborted();
-      const update = this.tryPoll();
-      if (update !== null || limit.leftMs === 0) return update;
-      if (this.#spins || performance.now() < spinUntil) await nextTurn();
-      else await (limit === Limit.none ? this.#slept() : limit.race(this.#slept()));
+      this.#serve();
+      leave();
+      taker.give(null);
+    } catch (error) {
+      leave();
+      taker.fail(error);
     }
-    return null;
   }
 
-  #slept(): Promise<void> {
-    if (this.#sleep === undefined) {
-      this.#sleepsLeft = this.#sleepsLeft > 0 ? this.#sleepsLeft - 1 : SLEEPS_AFTER_MISS;
-      const job = new Job((notifier) => native.subscriptionWait(notifier, this.#handle.id));
-      let end = () => {};
-      const over = new Promise<void>((resolve) => {
-        end = resolve;
-      });
-      const wake = (error?: unknown) => {
-        this.#sleep = undefined;
-        if (error) this.#fail(error);
-        end();
-      };
-      job.outcome.then(wake, wake);
-      this.#sleep = { job, over, end };
+  /** Gives out what there is, and waits for more if that is not enough. */
+  #serve(): void {
+    try {
+      while (this.#takers.length > 0 && !this.closed) {
+        const update = this.tryPoll();
+        if (update === null) {
+          this.#wait();
+          return;
+        }
+        this.#takers.shift()?.give(update);
+      }
+    } catch (error) {
+      this.#fail(error);
     }
-    return this.#sleep.over;
+    if (!this.closed) return;
+    for (const taker of this.#takers.splice(0)) {
+      if (this.#failure) taker.fail(this.#failure);
+      else taker.give(null);
+    }
   }
+
+  #wait(): void {
+    if (this.#sleep !== undefined) return;
+    if (this.#spins || (this.#spinUntil > 0 && performance.now() < this.#spinUntil)) {
+      this.#awaitTurn();
+    } else {
+      this.#sleepsLeft = this.#sleepsLeft > 0 ? this.#sleepsLeft - 1 : SLEEPS_AFTER_MISS;
+      this.#sleep = startJob(this.#startSleep, this.#endSleep);
+    }
+  }
+
+  readonly #startSleep = (notifier: Id) => native.subscriptionWait(notifier, this.#handle.id);
+
+  readonly #endSleep = (job: Id) => {
+    this.#sleep = undefined;
+    noteTurn();
+    try {
+      native.jobOutcome(job);
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#serve();
+  };
+
+  #rouse(): void {
+    if (this.#sleep !== undefined) native.jobCancel(this.#sleep);
+  }
+
+  #awaitTurn(): void {
+    if (!this.#awaitsTurn) onNextTurn(this.#afterTurn);
+    this.#awaitsTurn = true;
+  }
+
+  readonly #afterTurn = () => {
+    this.#awaitsTurn = false;
+    this.#serve();
+  };
 
   #wrap(id: Id): Update<R> {
     // Only an update that starts afresh can bring another schema.

@@ -30,18 +30,24 @@ export function turnIsDue(): boolean {
   return performance.now() - lastTurn > BUSY_MS;
 }
 
-export function nextTurn(): Promise<void> {
-  return new Promise((resolve) => {
-    setImmediate(() => {
-      lastTurn = performance.now();
-      resolve();
-    });
+/** Says that the event loop has just turned. */
+export function noteTurn(): void {
+  lastTurn = performance.now();
+}
+
+export function onNextTurn(then: () => void): void {
+  setImmediate(() => {
+    noteTurn();
+    then();
   });
+}
+
+export function nextTurn(): Promise<void> {
+  return new Promise(onNextTurn);
 }
 
 /** When a wait gives up. */
 export class Limit {
-  static readonly none = new Limit({});
   readonly #deadline: number;
   readonly #signal: AbortSignal | undefined;
 
@@ -67,53 +73,72 @@ export class Limit {
     if (this.#signal?.aborted) throw abortError(this.#signal);
   }
 
+  /** Calls `giveUp` once time is up or the signal has fired, unless the result is called first. */
+  watch(giveUp: () => void): () => void {
+    const signal = this.#signal;
+    let timer: NodeJS.Timeout | undefined;
+    const stop = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", look);
+    };
+    // A timer may fire a little early, and cannot be set far ahead.
+    const look = () => {
+      const left = this.leftMs;
+      if (left === 0 || signal?.aborted) {
+        stop();
+        giveUp();
+      } else if (left < Infinity) {
+        timer = setTimeout(look, Math.min(left + 1, MAX_TIMER_MS));
+      }
+    };
+    signal?.addEventListener("abort", look);
+    look();
+    return stop;
+  }
+
   /** Resolves once `event` has happened (true), or time is up or the signal has fired (false). */
   race(event: Promise<unknown>): Promise<boolean> {
-    const signal = this.#signal;
     return new Promise((resolve) => {
-      let timer: NodeJS.Timeout | undefined;
-      const end = (happened: boolean) => {
-        clearTimeout(timer);
-        signal?.removeEventListener("abort", giveUp);
-        resolve(happened);
+      const stop = this.watch(() => resolve(false));
+      const happen = () => {
+        stop();
+        resolve(true);
       };
-      const giveUp = () => end(false);
-      // A timer may fire a little early, and cannot be set far ahead.
-      const watch = () => {
-        const left = this.leftMs;
-        if (left === 0 || signal?.aborted) giveUp();
-        else if (left < Infinity) timer = setTimeout(watch, Math.min(left + 1, MAX_TIMER_MS));
-      };
-      const happen = () => end(true);
-      signal?.addEventListener("abort", giveUp);
       event.then(happen, happen);
-      watch();
     });
   }
 }
 
-const running = new Map<Id, () => void>();
+type OnEnd = (job: Id) => void;
+
+const running = new Map<Id, OnEnd>();
 let notifier: Id | undefined;
 
-/** A wait on a native thread. */
+function jobEnded(job: Id): void {
+  const onEnd = running.get(job);
+  running.delete(job);
+  onEnd?.(job);
+}
+
+/** Starts a native wait. `onEnd` must take its outcome with `native.jobOutcome`. */
+export function startJob(start: (notifier: Id) => Id, onEnd: OnEnd): Id {
+  notifier ??= native.jobNotifier(jobEnded);
+  const job = start(notifier);
+  running.set(job, onEnd);
+  return job;
+}
+
+/** A native wait with a promise. */
 export class Job {
   readonly outcome: Promise<number | null>;
   readonly #id: Id;
 
   constructor(start: (notifier: Id) => Id) {
-    notifier ??= native.jobNotifier((job) => running.get(job)?.());
-    const id = start(notifier);
-    this.#id = id;
-    this.outcome = new Promise((resolve, reject) => {
-      running.set(id, () => {
-        running.delete(id);
-        try {
-          resolve(native.jobOutcome(id));
-        } catch (error) {
-          reject(error);
-        }
-      });
-    });
+    let onEnd: OnEnd = () => {};
+    this.outcome = new Promise<Id>((resolve) => {
+      onEnd = resolve;
+    }).then(native.jobOutcome);
+    this.#id = startJob(start, onEnd);
   }
 
   /** Asks the job to end early. `outcome` still tells how it ended. */

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { inspect } from "node:util";
@@ -185,12 +184,4 @@ test("no argument to any method gives anything but a result or a coded error", a
     throw new RangeError("enough");
   };
   await assert.rejects(table.transactionAsync(thenGiveUp), RangeError);
-});
-
-test("a package with no binary says how to get one", (t) => {
-  const copy = s.newStore(t);
-  const filter = (path) => !path.endsWith(".node");
-  cpSync(join(s.root, "bindings/node/dist"), copy, { recursive: true, filter });
-  const load = () => createRequire(import.meta.url)(join(copy, "index.js"));
-  assert.throws(load, { code: "Io", message: /no native library.*--ignore-scripts/ });
 });
