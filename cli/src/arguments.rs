@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueHint};
+use ticktable_formats::Format;
 
-use crate::{check, drop, list, stats, watch};
+use crate::{check, drop, dump, list, load, stats, watch};
 
 /// Live Arrow tables in shared memory
 #[derive(Parser)]
@@ -36,6 +38,10 @@ pub enum Command {
     Drop(drop::DropTables),
     /// Show a table in the terminal as it ticks
     Watch(watch::Watch),
+    /// Load a file or a pipe into a table
+    Load(Box<load::Load>),
+    /// Write a table's rows, or its changes, to a file or a pipe
+    Dump(dump::Dump),
     /// Serve the tables over the network and to browsers (needs ticktable-server)
     Serve,
     /// Print a script that completes commands and options in a shell
@@ -47,3 +53,9 @@ const COMPLETION_EXAMPLES: &str = "\
 Examples:
   source <(ticktable completions bash)
   ticktable completions fish > ~/.config/fish/completions/ticktable.fish";
+
+/// Parses `--format`, and lists its values for help and completion.
+pub fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["csv", "tsv", "json", "jsonl", "parquet", "arrow"])
+        .try_map(|name| name.parse::<Format>())
+}

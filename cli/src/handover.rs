@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Error, anyhow};
@@ -29,7 +28,11 @@ pub fn is_for_server(line: &[OsString]) -> bool {
 
 /// Returns only if the server could not be started.
 pub fn exec(line: &[OsString]) -> Error {
-    let program = beside_this_program(Path::new(&line[0])).unwrap_or_else(|| SERVER.into());
+    let beside = env::current_exe().map(|this| this.with_file_name(SERVER));
+    let program = beside
+        .ok()
+        .filter(|server| server.is_file())
+        .unwrap_or_else(|| SERVER.into());
     let error = Command::new(&program).args(&line[1..]).exec();
     if error.kind() == ErrorKind::NotFound {
         return anyhow!(
@@ -39,14 +42,4 @@ pub fn exec(line: &[OsString]) -> Error {
         );
     }
     Error::new(error).context(format!("cannot run {program:?}"))
-}
-
-/// When Python runs this as a script, the executable is the interpreter, so `invoked` counts too.
-fn beside_this_program(invoked: &Path) -> Option<PathBuf> {
-    let invoked = invoked.is_absolute().then(|| invoked.to_owned());
-    [env::current_exe().ok(), invoked]
-        .into_iter()
-        .flatten()
-        .map(|program| program.with_file_name(SERVER))
-        .find(|server| server.is_file())
 }

@@ -21,6 +21,11 @@ pub fn note(message: &str) {
 }
 
 pub fn complain(error: &Error) {
+    note(&format!("error: {}", describe(error)));
+}
+
+/// The error and its causes.
+pub fn describe(error: &Error) -> String {
     let mut message = error.to_string();
     for cause in error.chain().skip(1).map(ToString::to_string) {
         // Some errors print their cause themselves.
@@ -28,13 +33,14 @@ pub fn complain(error: &Error) {
             message = format!("{message}: {cause}");
         }
     }
-    note(&format!("error: {message}"));
+    message
 }
 
 /// Whether whoever read the output has gone, as `head` does. That is no failure.
 pub fn is_closed_pipe(error: &Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == ErrorKind::BrokenPipe)
+    let cause = match error.downcast_ref() {
+        Some(ticktable_formats::Error::Io(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }

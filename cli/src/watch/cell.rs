@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use arrow_schema::{DataType, Field};
 use ticktable::Value;
-use ticktable::arrow_schema::{DataType, Field};
 use unicode_width::UnicodeWidthStr;
 
 use crate::text::printable;

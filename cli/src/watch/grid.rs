@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use arrow_schema::SchemaRef;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ticktable::arrow_schema::SchemaRef;
 use ticktable::{Row, Snapshot, Table};
 use unicode_width::UnicodeWidthStr;
 
@@ -20,7 +20,7 @@ const TITLE_LINE: usize = 1;
 const FIRST_ROW_LINE: usize = 2;
 const GAP: usize = 2;
 const NULL: &str = "null";
-const HELP: &str = "arrows scroll  g top  G tail  p pause  q quit";
+const HELP: &str = "q quit  p pause  g top  G tail  arrows scroll";
 
 pub struct Grid {
     name: String,

@@ -13,8 +13,9 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ticktable::{Error, SnapshotOptions, Store};
+use ticktable::{Error, Store};
 
+use crate::names;
 use grid::Grid;
 use screen::{Input, Screen};
 
@@ -36,7 +37,7 @@ pub struct Watch {
     /// The table to show
     table: String,
     /// Only these columns, in this order
-    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    #[arg(long, value_name = "COLUMN,...")]
     select: Vec<String>,
     /// Start at the last rows, and stay with them as more arrive
     #[arg(long)]
@@ -50,10 +51,7 @@ pub struct Watch {
 impl Watch {
     pub fn run(self, store: &Store) -> Result<()> {
         let mut table = store.table(&self.table)?;
-        // This refuses a column that the table lacks.
-        if !self.select.is_empty() {
-            table.snapshot_with(&SnapshotOptions::default().columns(&self.select))?;
-        }
+        let select = names::resolve_all(&*table.schema()?, &self.select, "--select")?;
         ensure!(
             !self.interval.is_zero(),
             "--interval must be more than zero"
@@ -62,7 +60,7 @@ impl Watch {
             io::stdout().is_terminal(),
             "watch needs a terminal; `ticktable dump --follow` writes changes to a pipe or a file"
         );
-        let mut grid = Grid::new(&self.table, self.select, self.tail);
+        let mut grid = Grid::new(&self.table, select, self.tail);
         let mut screen = Screen::enter()?;
         let mut paused = None;
         loop {

@@ -1,6 +1,7 @@
 //! The terminal: taken over for the grid, and put back however the program ends.
 
 use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{panic, thread};
@@ -31,7 +32,8 @@ enum Message {
 }
 
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Dropping it would panic if the terminal had hung up.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     messages: Receiver<Message>,
 }
 
@@ -40,7 +42,10 @@ impl Screen {
         let mut signals = Signals::new([SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
         let (sender, messages) = mpsc::channel();
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;
-        let mut screen = Self { terminal, messages };
+        let mut screen = Self {
+            terminal: ManuallyDrop::new(terminal),
+            messages,
+        };
         // A panic's message would otherwise vanish with the alternate screen.
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
@@ -66,6 +71,13 @@ impl Screen {
             .resize(Rect::new(0, 0, size.width, size.height))?)
     }
 
+    /// Ends, stops or continues as the signal would have, with the terminal restored meanwhile.
+    fn obey(&mut self, signal: i32) -> Result<()> {
+        restore();
+        emulate_default_handler(signal)?;
+        self.take_over()
+    }
+
     pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer) -> Result<()>) -> Result<()> {
         let mut drawn = Ok(());
         self.terminal
@@ -80,10 +92,9 @@ impl Screen {
         let mut inputs = Vec::new();
         for message in messages {
             match message {
-                Message::Signal(SIGCONT) => self.take_over()?,
-                Message::Signal(signal) => obey(signal)?,
+                Message::Signal(signal) => self.obey(signal)?,
                 Message::Terminal(event) => match event.context("cannot read the keyboard")? {
-                    Event::Key(key) if is_control(key, 'z') => obey(SIGTSTP)?,
+                    Event::Key(key) if is_control(key, 'z') => self.obey(SIGTSTP)?,
                     Event::Key(key) => inputs.extend(meaning(key)),
                     _ => {}
                 },
@@ -96,15 +107,7 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         restore();
-        // Else the `Terminal` tries this, and panics if the terminal has hung up.
-        let _ = self.terminal.show_cursor();
     }
-}
-
-/// Ends or stops the process as the signal would have, but on a restored terminal.
-fn obey(signal: i32) -> io::Result<()> {
-    restore();
-    emulate_default_handler(signal)
 }
 
 /// Failures are ignored, as they mean that the terminal is gone.
