@@ -18,8 +18,9 @@ SOURCES = 3
 
 
 def from_rust(contender: str, batches: int, retained_rows: int, job: Job) -> Figures:
-    rows = retained_rows and job.scaled(retained_rows)
-    return in_rust("bulk", contender, job, rows=rows, samples=job.scaled(batches))
+    return in_rust(
+        "bulk", contender, job, rows=job.scaled(retained_rows), samples=job.scaled(batches)
+    )
 
 
 def sources() -> list[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """The tables of results, as Markdown."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf, isnan
 from statistics import median
@@ -49,7 +50,10 @@ def verdict(target: Target, ratios: Sequence[float]) -> tuple[str, str]:
 
 def target_rows(workload: Workload, result: Result) -> Iterator[list[str]]:
     for index, target in enumerate(workload.targets):
-        ratios = [target.ratio(run) for run in result.runs]
+        try:
+            ratios = [target.ratio(run) for run in result.runs]
+        except KeyError as missing:
+            sys.exit(f"The runs of workload {workload.name} have no {missing}. Measure it again.")
         title = "" if index else f"**{workload.name}** {workload.title}"
         yield [title, target.name, number(median(ratios)), spread(ratios), *verdict(target, ratios)]
 

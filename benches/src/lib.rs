@@ -22,6 +22,7 @@ pub struct Tick {
 impl Tick {
     /// Every value follows from `id` and `ts`, so a reader can check a row from those alone.
     /// Prices are scattered evenly.
+    #[inline]
     pub fn new(id: i64, ts: i64) -> Self {
         let scattered = (id + ts).wrapping_mul(0x5851_f42d_4c95_7f2d) as u64;
         let price = (scattered >> 24) as f64 / 100.0;

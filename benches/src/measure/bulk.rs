@@ -6,11 +6,12 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use iceoryx2::prelude::*;
 use iceoryx2::service::port_factory::publish_subscribe::PortFactory;
+use memmap2::{Advice, MmapMut};
 use ticktable::arrow_array::RecordBatch;
 use ticktable::arrow_array::cast::AsArray;
-use ticktable::arrow_array::types::Int64Type;
-use ticktable::{OnLag, Store, SubscribeOptions};
-use ticktable_benches::{BATCH_ROWS, Tick, batch};
+use ticktable::arrow_array::types::{Float64Type, Int64Type};
+use ticktable::{OnLag, Slab, Store, SubscribeOptions};
+use ticktable_benches::{BATCH_ROWS, Tick, batch, ticks_of};
 
 use crate::link::tables::{follow, retaining};
 use crate::process::{self, Partner};
@@ -49,11 +50,11 @@ fn sources() -> [Source; SOURCES] {
 
 pub fn measure(job: &Job) -> Result<Figures> {
     let sources = sources();
-    if job.rows == 0 {
+    if job.warm {
         touch_free_memory(job, &sources[0])?;
     }
     let samples_ns = match job.contender.as_str() {
-        "ticktable" => from_ticktable(job, &sources),
+        "ticktable" | "ticktable-in-place" => from_ticktable(job, &sources),
         "iceoryx2" => from_iceoryx(job, &sources),
         "memcpy" => memcpy(job, &sources),
         "file" => write_file(job, &sources),
@@ -62,15 +63,23 @@ pub fn measure(job: &Job) -> Result<Figures> {
     Ok(Figures::of(samples_ns).with_rate(BATCH_ROWS))
 }
 
-/// A virtual machine's first use of a page costs far more than later ones. Without this, the first
-/// contender would pay that for all.
+/// Uses and frees as much memory as the run needs, in small pages and in huge ones. The host of a
+/// virtual machine may take free memory back within seconds, and is slow to hand it out again.
 fn touch_free_memory(job: &Job, source: &Source) -> Result<()> {
     let path = job.directory.join("ballast");
+    let batches = job.samples * 5 / 4;
     let mut file = File::create(&path)?;
-    for _ in 0..job.samples * 5 / 4 {
+    for _ in 0..batches {
         file.write_all(&source.bytes)?;
     }
-    Ok(fs::remove_file(path)?)
+    drop(file);
+    fs::remove_file(path)?;
+
+    let mut huge = MmapMut::map_anon(batches * BATCH_BYTES)?;
+    huge.advise(Advice::HugePage)?;
+    huge.fill(1);
+    std::hint::black_box(&huge);
+    Ok(())
 }
 
 /// The time from each sum to the next, as the subscriber sees it.
@@ -96,14 +105,23 @@ fn from_ticktable(job: &Job, sources: &[Source]) -> Result<Vec<u64>> {
     let table = Store::open(&job.directory)?.create("ticks", retaining(job))?;
     let options = SubscribeOptions::default().on_lag(OnLag::Block).spin(true);
     let mut updates = follow(&table, &options)?;
-    time_sums(job, sources, || {
+    let samples_ns = time_sums(job, sources, || {
         let update = updates.poll(None)?.context("the subscription ended")?;
         let sum = |batch: &RecordBatch| -> i64 {
             let sizes = batch.column(SUMMED_COLUMN).as_primitive::<Int64Type>();
             sizes.values().iter().sum()
         };
         Ok(update.added().batches()?.iter().map(sum).sum())
-    })
+    })?;
+    let kept = table.snapshot()?.rows().batches()?;
+    let first = job.samples * BATCH_ROWS - table.len() as usize;
+    let sent = (first..job.samples * BATCH_ROWS)
+        .map(|row| source_tick(row / BATCH_ROWS % SOURCES, row % BATCH_ROWS));
+    ensure!(
+        kept.iter().flat_map(ticks_of).eq(sent),
+        "the table ended with wrong rows"
+    );
+    Ok(samples_ns)
 }
 
 fn iceoryx_service(job: &Job) -> Result<PortFactory<ipc::Service, [u8], ()>> {
@@ -130,13 +148,9 @@ fn from_iceoryx(job: &Job, sources: &[Source]) -> Result<Vec<u64>> {
 
 pub fn send(job: &Job) -> Result<()> {
     let sources = sources();
-    let send_all = |send: &dyn Fn(&Source) -> Result<()>| {
+    let send_all = |send: &dyn Fn(usize) -> Result<()>| {
         process::ready()?;
-        sources
-            .iter()
-            .cycle()
-            .take(job.samples)
-            .try_for_each(send)?;
+        (0..job.samples).try_for_each(|n| send(n % SOURCES))?;
         process::wait_for_finish()
     };
     if job.contender == "iceoryx2" {
@@ -147,11 +161,40 @@ pub fn send(job: &Job) -> Result<()> {
             .create()?;
         return send_all(&|source| {
             let sample = publisher.loan_slice_uninit(BATCH_BYTES)?;
-            Ok(sample.write_from_slice(&source.bytes).send().map(drop)?)
+            Ok(sample
+                .write_from_slice(&sources[source].bytes)
+                .send()
+                .map(drop)?)
         });
     }
     let table = Store::open(&job.directory)?.table("ticks")?;
-    send_all(&|source| Ok(table.append(&source.batch).map(drop)?))
+    if job.contender == "ticktable-in-place" {
+        return send_all(&|source| {
+            Ok(table
+                .append_in_place(BATCH_ROWS, |slab| compute(source, slab))
+                .map(drop)?)
+        });
+    }
+    send_all(&|source| Ok(table.append(&sources[source].batch).map(drop)?))
+}
+
+/// Works out a source's values in the table's own memory.
+fn compute(source: usize, slab: &mut Slab) -> ticktable::Result<()> {
+    fn fill<T>(column: &mut [T], ticks: impl Iterator<Item = Tick>, value: impl Fn(Tick) -> T) {
+        column
+            .iter_mut()
+            .zip(ticks)
+            .for_each(|(slot, tick)| *slot = value(tick));
+    }
+    let rows = slab.rows();
+    let ticks = || rows.clone().map(|row| source_tick(source, row));
+    fill(slab.column::<Int64Type>("id")?, ticks(), |tick| tick.id);
+    fill(slab.column::<Int64Type>("ts")?, ticks(), |tick| tick.ts);
+    fill(slab.column::<Float64Type>("price")?, ticks(), |tick| {
+        tick.price
+    });
+    fill(slab.column::<Int64Type>("size")?, ticks(), |tick| tick.size);
+    Ok(())
 }
 
 /// Copies a column at a time, round and round as much private memory as the table retains.

@@ -37,6 +37,8 @@ pub struct Job {
     pub subscribers: usize,
     /// Whether subscribers sleep while they wait, rather than spin.
     pub sleep: bool,
+    /// Whether to touch free memory just before a run that takes fresh memory.
+    pub warm: bool,
     /// Whether this is the second process of the measurement.
     pub is_partner: bool,
 }
@@ -54,6 +56,7 @@ impl Job {
             period: Duration::from_micros(number("--period-us")?.unwrap_or(0) as u64),
             subscribers: number("--subscribers")?.unwrap_or(1),
             sleep: arguments.contains("--sleep"),
+            warm: arguments.contains("--warm"),
             is_partner: arguments.contains(process::PARTNER_FLAG),
             workload: arguments.free_from_str()?,
             contender: arguments.free_from_str()?,
