@@ -116,6 +116,11 @@ fn read(
     let mut chunks = input.chunks(bytes);
     let format = match format {
         Some(Format::Json) => json::layout(&mut chunks, options)?,
+        Some(Format::JsonLines)
+            if options.format.is_none() && json::opens_an_array(&mut chunks)? =>
+        {
+            Format::Json
+        }
         None if json::opens(&mut chunks)? => json::layout(&mut chunks, options)?,
         other => other.unwrap_or(Format::Csv),
     };

@@ -55,9 +55,15 @@ impl Layout {
             format!("skipped what stands above the header on line {line} (see --header-line)")
         });
         // In `a, b, c` the space belongs to the delimiter.
-        let is_spaced = |row: &Row| records.fields(*row).skip(1).all(|it| it.starts_with(' '));
-        let mut rows = records.rows.iter().filter(|row| row.line >= first.line);
-        dialect.trims |= first.len() > 1 && rows.by_ref().take(2).all(is_spaced);
+        let spaced = |row: &Row| {
+            records
+                .fields(*row)
+                .skip(1)
+                .filter(|it| it.starts_with(' '))
+                .count()
+        };
+        let next = records.rows.iter().find(|row| row.line > first.line);
+        dialect.trims |= spaced(&first) + 1 == first.len() && spaced(next.unwrap_or(&first)) > 0;
 
         let records = Records::split(&sample, dialect)?;
         let first = *(records.rows.iter().find(|row| row.line == first.line)).unwrap_or(&first);
@@ -244,7 +250,17 @@ fn header_row(records: &Records, options: &ReadOptions) -> Option<Row> {
         .windows(2)
         .take(narrow)
         .rposition(|it| is_a_title(&it[0], &it[1]));
-    rows.get(last_title.map_or(0, |title| title + 1)).copied()
+    let has_gaps = |row: &Row| records.fields(*row).take(used_width).skip(1).any(is_blank);
+    let has_data = |row: &Row| records.fields(*row).any(looks_like_data);
+    match &rows[last_title.map_or(0, |title| title + 1)..] {
+        // Merged cells that group the columns leave gaps above their names.
+        [groups, names, data, ..]
+            if has_gaps(groups) && !has_gaps(names) && !has_data(names) && has_data(data) =>
+        {
+            Some(*names)
+        }
+        rest => rest.first().copied(),
+    }
 }
 
 fn names(first_row: &[String], options: &ReadOptions) -> Result<Vec<String>> {

@@ -6,6 +6,7 @@
 mod dialect;
 mod header;
 mod plan;
+mod reading;
 mod records;
 mod survey;
 

@@ -3,27 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{Field, Schema, SchemaRef};
 
+use super::reading::Reading;
 use super::records::Records;
 use crate::error::{Result, argument, invalid, quoted};
 use crate::event::{Batch, Places};
 use crate::json;
-use crate::text::{self, Misfit, Spelling};
-
-/// One way to read a column.
-#[derive(Clone, PartialEq)]
-pub struct Reading {
-    /// `Null` stands for a column with no value so far, which is given out as text.
-    pub data_type: DataType,
-    pub spelling: Spelling,
-}
-
-impl Reading {
-    pub fn parse(&self, cells: &[Option<&str>]) -> Result<ArrayRef, Misfit> {
-        text::parse(cells, &self.data_type, &self.spelling)
-    }
-}
+use crate::text::{self, Misfit};
 
 /// Takes the cells of a column out of records.
 #[derive(Clone)]

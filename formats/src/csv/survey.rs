@@ -4,10 +4,11 @@
 //! its values does not fit. Text fits everything and comes last. If two readings are left that give
 //! the same text different meanings, the other columns decide, or else the user must.
 
-use arrow_schema::{DataType, Field, TimeUnit};
+use arrow_schema::{DataType, Field};
 
 use super::header::Layout;
-use super::plan::{self, Cells, Plan, Reading};
+use super::plan::{self, Cells, Plan};
+use super::reading::{Reading, all_readings, fits_most, implies, is_spelled, probe, spellings};
 use super::records::Records;
 use crate::error::{Error, Result, invalid, quoted, type_option};
 use crate::selection::choose_all;
@@ -33,6 +34,8 @@ struct Column {
     readings: Vec<Reading>,
     /// The line and text of the last value to rule out a reading in the given spelling.
     witness: (u64, String),
+    /// Whether it is text only for the sake of a few values, such as the witness.
+    is_spoiled: bool,
     has_been_sent: bool,
 }
 
@@ -64,6 +67,7 @@ impl Survey {
                 is_named,
                 readings,
                 witness: Default::default(),
+                is_spoiled: false,
                 has_been_sent: false,
             }
         });
@@ -92,7 +96,7 @@ impl Survey {
             let fits_later = |reading: &Reading| later.readings.contains(reading);
             let mut lost = column.readings.iter().filter(|it| !fits_later(it));
             if lost.any(|reading| is_spelled(reading, &self.given)) {
-                column.witness = later.witness;
+                (column.witness, column.is_spoiled) = (later.witness, later.is_spoiled);
             }
             // If no reading is left, the earlier ones stay, and building names the line.
             if column.readings.iter().any(fits_later) {
@@ -175,6 +179,16 @@ impl Column {
                 records.rows[row].line,
                 cells[row].unwrap_or_default().into(),
             );
+        }
+        if let [only] = &fitting[..]
+            && only.data_type.is_string()
+        {
+            let had_a_type = failed.iter().all(|(_, it)| !it.data_type.is_null());
+            let mut readings = failed
+                .iter()
+                .map(|(_, it)| it)
+                .filter(|it| is_spelled(it, given));
+            self.is_spoiled = had_a_type || readings.any(|reading| fits_most(reading, cells));
         }
         if fitting.is_empty() {
             // Those that came furthest stay, and building names the line.
@@ -260,6 +274,14 @@ impl Column {
     }
 
     fn note(&self, reading: &Reading, given: &Spelling) -> Option<String> {
+        let name = quoted(self.field.name());
+        let (line, value) = &self.witness;
+        if self.is_spoiled && !value.bytes().all(|it| it.is_ascii_digit()) {
+            let value = quoted(value);
+            return Some(format!(
+                "column {name} is text, because line {line} holds {value} (see --null)"
+            ));
+        }
         let spelled = match (reading.spelling.mark, reading.spelling.order) {
             _ if is_spelled(reading, given) => return None,
             (_, Some(DateOrder::DayFirst)) if given.order.is_none() => "the day first",
@@ -267,94 +289,11 @@ impl Column {
             (Some(DecimalMark::Comma), _) => "a decimal comma",
             _ => "its digits in groups",
         };
-        Some(format!(
-            "read column {} with {spelled}",
-            quoted(self.field.name())
-        ))
+        Some(format!("read column {name} with {spelled}"))
     }
-}
-
-/// Only the form of a number is evidence of its spelling. That 1.005 does not fit a column of
-/// whole numbers is no reason to read it as 1005.
-fn probe(reading: &Reading) -> Reading {
-    let mut probe = reading.clone();
-    if reading.spelling.typed > Typed::ByValues && reading.data_type.is_numeric() {
-        (probe.data_type, probe.spelling.typed) = (DataType::Float64, Typed::ByOption);
-    }
-    probe
-}
-
-fn is_spelled(reading: &Reading, given: &Spelling) -> bool {
-    (reading.spelling.mark, reading.spelling.order) == (given.mark, given.order)
-}
-
-/// Whether all that fits `known` is sure to fit `other`, which saves parsing it again.
-fn implies(known: &Reading, other: &Reading, given: &Spelling) -> bool {
-    let has_no_fractions = known.data_type.is_integer() && known.spelling.typed == Typed::ByValues;
-    let keeps_points = other.spelling.mark != Some(DecimalMark::Comma) || has_no_fractions;
-    known.data_type == other.data_type && is_spelled(known, given) && keeps_points
-        // Dates with points are day first unless an order is given.
-        && other.spelling.order != Some(DateOrder::MonthFirst)
 }
 
 fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
     let first = votes.next()?;
     votes.all(|vote| vote == first).then_some(first)
-}
-
-/// The readings of one type: in the given spelling, then in those that the options leave open.
-fn spellings(data_type: &DataType, given: &Spelling) -> Vec<Reading> {
-    let mut spellings = vec![given.clone()];
-    if data_type.is_numeric() && given.mark.is_none() {
-        spellings.extend(
-            [DecimalMark::Point, DecimalMark::Comma].map(|mark| Spelling {
-                mark: Some(mark),
-                ..given.clone()
-            }),
-        );
-    }
-    let has_days = matches!(
-        data_type,
-        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..)
-    );
-    if has_days && given.order.is_none() {
-        for has_short_years in [false, true] {
-            spellings.extend(
-                [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| Spelling {
-                    order: Some(order),
-                    has_short_years,
-                    ..given.clone()
-                }),
-            );
-        }
-    }
-    let reading = |spelling| Reading {
-        data_type: data_type.clone(),
-        spelling,
-    };
-    spellings.into_iter().map(reading).collect()
-}
-
-fn all_readings(options: &ReadOptions) -> Vec<Reading> {
-    use {DataType::*, TimeUnit::*};
-    let types = [
-        Null,
-        Boolean,
-        Int64,
-        UInt64,
-        Float64,
-        Date32,
-        Timestamp(Microsecond, None),
-        Timestamp(Nanosecond, None),
-        Timestamp(Microsecond, Some("UTC".into())),
-        Timestamp(Nanosecond, Some("UTC".into())),
-        Time64(Microsecond),
-        Time64(Nanosecond),
-        Utf8,
-    ];
-    let given = Spelling::new(Typed::ByValues, options);
-    let mut readings: Vec<_> = types.iter().flat_map(|it| spellings(it, &given)).collect();
-    // 1.234 is a fraction before it is a whole number with its digits in groups.
-    readings.sort_by_key(|it| (it.data_type.is_string(), !is_spelled(it, &given)));
-    readings
 }

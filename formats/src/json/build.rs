@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, ListArray, MapArray, StructArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields};
 
 use super::is_json_text;
 use super::node::{self, Kind};
 use crate::error::{Error, argument, invalid, quoted};
 use crate::event::Places;
-use crate::text::{self, Misfit, Spelling};
+use crate::text::{self, Misfit, Spelling, nulls};
 
 /// An error, and the row to blame if there is one.
 pub struct Refusal(pub Option<usize>, pub Error);
@@ -213,10 +213,6 @@ impl<'a> Column<'a> {
 pub fn repeated_key(key: &str) -> Error {
     let key = quoted(key);
     invalid!("the key {key} comes twice in one object, so one of its values would be lost")
-}
-
-fn nulls(values: &[Option<&str>]) -> Option<NullBuffer> {
-    Some(NullBuffer::from_iter(values.iter().map(Option::is_some))).filter(|it| it.null_count() > 0)
 }
 
 /// Turns a refusal of an item into one of the row that holds it.

@@ -58,6 +58,11 @@ pub fn opens(chunks: &mut Chunks) -> Result<bool> {
     ))
 }
 
+pub fn opens_an_array(chunks: &mut Chunks) -> Result<bool> {
+    let head = chunks.peek(|bytes| !bytes.trim_ascii().is_empty())?;
+    Ok(head.trim_ascii().starts_with(b"["))
+}
+
 /// JSON Lines if the first line is an object and more follows, or may.
 pub fn layout(chunks: &mut Chunks, options: &ReadOptions) -> Result<Format> {
     fn first_line(bytes: &[u8]) -> Option<&[u8]> {
@@ -65,12 +70,9 @@ pub fn layout(chunks: &mut Chunks, options: &ReadOptions) -> Result<Format> {
         Some(&bytes[..memchr::memchr(b'\n', bytes)?])
     }
     if options.follow {
-        let head = chunks.peek(|bytes| !bytes.trim_ascii().is_empty())?;
-        let is_an_array = head.trim_ascii().starts_with(b"[");
-        return Ok(if is_an_array {
-            Format::Json
-        } else {
-            Format::JsonLines
+        return Ok(match opens_an_array(chunks)? {
+            true => Format::Json,
+            false => Format::JsonLines,
         });
     }
     let head = chunks.peek(|bytes| first_line(bytes).is_some() || bytes.len() >= CHUNK_BYTES)?;

@@ -89,7 +89,11 @@ pub fn syntax_error(error: &serde_json::Error) -> Error {
     let cause = message
         .rsplit_once(" at line ")
         .map_or(&*message, |it| it.0);
-    invalid!("not valid JSON at column {}: {cause}", error.column())
+    let hint = match cause {
+        "expected value" => " (JSON has no NaN, Infinity or comments)",
+        _ => "",
+    };
+    invalid!("not valid JSON at column {}: {cause}{hint}", error.column())
 }
 
 struct Object<'a>(Members<'a>);

@@ -10,7 +10,7 @@ use arrow_array::types::*;
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, NullArray, PrimitiveArray, StringArray, timezone::Tz,
 };
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 
@@ -152,13 +152,16 @@ fn strings(cells: &[Option<&str>]) -> Result<ArrayRef, ArrowError> {
     i32::try_from(len).map_err(|_| ArrowError::OffsetOverflowError(len))?;
     let offsets = OffsetBuffer::from_lengths(lengths);
     let mut bytes = Vec::with_capacity(len);
-    let mut nulls = NullBufferBuilder::new(cells.len());
-    for cell in cells {
-        nulls.append(cell.is_some());
-        bytes.extend_from_slice(cell.unwrap_or_default().as_bytes());
+    for text in cells.iter().flatten() {
+        bytes.extend_from_slice(text.as_bytes());
     }
-    let array = StringArray::try_new(offsets, bytes.into(), nulls.finish())?;
+    let array = StringArray::try_new(offsets, bytes.into(), nulls(cells))?;
     Ok(Arc::new(array))
+}
+
+pub fn nulls(cells: &[Option<&str>]) -> Option<NullBuffer> {
+    let is_present = cells.iter().map(Option::is_some);
+    cells.contains(&None).then(|| is_present.collect())
 }
 
 /// One cell's value. The outer `None` is a misfit.
@@ -168,7 +171,7 @@ fn value<T>(cell: Option<&str>, parse: &impl Fn(&str) -> Option<T>) -> Option<Op
     fn untidy<T>(text: &str, parse: &dyn Fn(&str) -> Option<T>) -> Option<Option<T>> {
         match means_null(text) {
             true => Some(None),
-            false => parse(text.trim()).map(Some),
+            false => parse(&text.trim().replace('−', "-")).map(Some),
         }
     }
     let Some(text) = cell else { return Some(None) };
@@ -194,9 +197,13 @@ fn primitive<T: ArrowPrimitiveType>(
         let Some(value) = value(*cell, &parse) else {
             return Err(Misfit::Row(row));
         };
-        nulls.append(value.is_some());
+        if value.is_none() {
+            nulls.append_n_non_nulls(row - nulls.len());
+            nulls.append_null();
+        }
         values.push(value.unwrap_or_default());
     }
+    nulls.append_n_non_nulls(cells.len() - nulls.len());
     Ok(PrimitiveArray::new(values.into(), nulls.finish()))
 }
 

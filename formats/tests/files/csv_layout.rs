@@ -30,6 +30,8 @@ fn a_file_as_people_save_it_loads_as_the_clean_one() {
         "# Prices, in euros\nid,name,price\n1,Zoë,10.5\n2,Bo,7.25\n",
         " id , name ,price \n1,Zoë, 10.5\n 2 ,Bo,7.25 \n",
         "id, name, price\n1, \"Zoë\", 10.5\n2, Bo, 7.25\n",
+        "id, name, price\n1,\"Zoë\", 10.5\n2, Bo, 7.25\n",
+        "Who,,Costs\nid,name,price\n1,Zoë,10.5\n2,Bo,7.25\n",
         "id,name,price,\n1,Zoë,10.5,\n2,Bo,7.25,\n",
         "id,name,price\n1,Zoë,10.5,\n2,Bo,7.25,\n",
         "id,name,price\n1,Zoë,10.5\n\u{feff}id,name,price\n2,Bo,7.25\n",

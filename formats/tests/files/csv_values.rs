@@ -38,7 +38,7 @@ fn typed(data_type: DataType) -> ReadOptions {
 #[test]
 fn a_column_gets_the_narrowest_type_that_holds_it() {
     assert_eq!(
-        inferred(&["1", "-2", "+3", ""]),
+        inferred(&["1", "−2", "+3", ""]),
         (Int64, json!([1, -2, 3, null]))
     );
     assert_eq!(
@@ -101,6 +101,18 @@ fn words_for_no_value_are_null_among_numbers_and_text_among_text() {
         column(&["1", "-"], options!(nulls: strings(["-"]))),
         (Int64, json!([1, null]))
     );
+}
+
+#[test]
+fn a_stray_value_that_makes_a_column_text_is_noted() {
+    let notes = |file: String| load(file).notes.join("\n");
+    assert_mentions(
+        &notes(file(&["#DIV/0!", "1", "2"])),
+        &["\"v\"", "line 2", "#DIV/0!"],
+    );
+    assert_mentions(&notes(file(&["1", "2", "(3)"])), &["line 4", "(3)"]);
+    assert_mentions(&notes(long_file("5", "Total")), &["line 1102", "Total"]);
+    assert_eq!(notes(file(&["a", "b", "3"])), "");
 }
 
 #[test]
