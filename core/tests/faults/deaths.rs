@@ -43,10 +43,15 @@ impl Drop for Blame<'_> {
 /// Returns the named points at which a process died.
 fn walk(cases: &[Case], steps: usize) -> BTreeSet<Point> {
     let (_directory, store) = scratch();
-    let (mut reached, mut total) = (BTreeSet::new(), 0);
+    let (mut reached, mut tried, mut total) = (BTreeSet::new(), BTreeSet::new(), 0);
     for case in cases {
         let brink = case.prepare(&store);
         let mut run = |is_pinned, moments: &[When]| {
+            if let (true, Some(When::At(point))) = (crate::is_under_memcheck(), moments.last())
+                && !tried.insert((case.kind as u8, is_pinned, *point))
+            {
+                return;
+            }
             let _blame = Blame(is_pinned, moments);
             let deaths = kill_in_turn(&store, &brink, is_pinned, moments);
             reached.extend(moments[..deaths].iter().filter_map(|when| match when {

@@ -27,6 +27,11 @@ fn is_long() -> bool {
     std::env::var_os("TICKTABLE_LONG").is_some_and(|value| value == "1")
 }
 
+/// Each process then takes half a second to start working.
+fn is_under_memcheck() -> bool {
+    std::env::var_os("TICKTABLE_MEMCHECK").is_some()
+}
+
 fn sized<T>(short: T, long: T) -> T {
     if is_long() { long } else { short }
 }

@@ -206,6 +206,7 @@ pub fn moments(steps: &[Option<Point>], count: usize) -> Vec<When> {
     let named: std::collections::BTreeSet<_> = steps.iter().flatten().collect();
     // An odd stride does not keep falling on the same one of a journal entry's four stores.
     let spread = (0..steps.len()).step_by((steps.len() / count) | 1);
+    let spread = spread.filter(|_| !crate::is_under_memcheck());
     let named = named.into_iter().map(|&point| When::At(point));
     named.chain(spread.map(When::Step)).collect()
 }
