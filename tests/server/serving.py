@@ -1,0 +1,92 @@
+"""A running server, and ways to talk to it."""
+
+import re
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from subprocess import Popen
+from urllib.parse import urlsplit
+
+from programs import PATIENCE_SECONDS, ROOT
+from pyarrow import flight
+
+TOKEN = "a-token-for-tests"
+MANUAL = (ROOT / "docs" / "server.md").read_text()
+
+
+@dataclass
+class Server:
+    process: Popen
+    url: str
+
+    @property
+    def port(self):
+        return urlsplit(self.url).port
+
+    def flight(self):
+        return flight.connect(f"grpc://127.0.0.1:{self.port}")
+
+    def status(self, field):
+        """A number of /proc/PID/status, such as RssAnon in kB."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1])
+
+
+def bearer(token):
+    return flight.FlightCallOptions(headers=[(b"authorization", f"Bearer {token}".encode())])
+
+
+def eventually(condition):
+    """Waits until `condition()` is true, and returns it."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return outcome
+
+
+def settles(read, expected):
+    """Waits until `read()` gives what is expected, and otherwise shows how it differs."""
+    with suppress(AssertionError):
+        eventually(lambda: read() == expected)
+    found = read()
+    assert found == expected, f"{found}\nis not\n{expected}"
+
+
+def caused_by(text):
+    """A check for `pytest.raises`: pydeephaven keeps the server's words in its errors' causes."""
+    return lambda error: text in str(error.__cause__)
+
+
+def http(server, path, method="GET", **headers):
+    """The status, headers and text of a reply."""
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_SECONDS)) as connection:
+        connection.request(method, path, headers=headers)
+        reply = connection.getresponse()
+        return reply.status, reply.headers, reply.read().decode()
+
+
+def get(client, name, options=None):
+    return client.do_get(flight.Ticket(name), options).read_all()
+
+
+def put(client, name, *batches, options=None):
+    """Uploads batches, and returns the last version that the server reports."""
+    descriptor = flight.FlightDescriptor.for_path(name)
+    writer, receipts = client.do_put(descriptor, batches[0].schema, options)
+    with writer:
+        for batch in batches:
+            writer.write(batch)
+        writer.done_writing()
+        while (receipt := receipts.read()) is not None:
+            version = int(receipt.to_pybytes())
+    return version
+
+
+def examples(language, server):
+    """The manual's blocks in a language, with the port of this server."""
+    found = re.findall(rf"^```{language}\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)
+    assert found
+    return "\n".join(found).replace("8815", str(server.port))
