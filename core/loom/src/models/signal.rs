@@ -2,11 +2,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::current;
+use crate::atomics::AtomicU32;
 use crate::explore::{Process, explore, spawn};
 use crate::os::futex::{self, SharedFutex};
 use crate::protocol::Tick;
 use crate::protocol::head::Head;
-use crate::protocol::signal::Signal;
+use crate::protocol::signal::{Futex, Signal};
 use crate::wait;
 
 #[derive(Default)]
@@ -107,5 +108,48 @@ fn a_waker_that_finds_the_flag_cleared_by_another_loses_no_wake() {
         tables[0].commit(1);
         other.join();
         sleeper.join();
+    });
+}
+
+/// Wakes two where the other models wake one, as real writers do.
+struct OneMore;
+
+impl Futex for OneMore {
+    fn wake(&self, word: &AtomicU32, count: u32) {
+        SharedFutex.wake(word, count.max(2));
+    }
+}
+
+/// Never passes a wake on, unless it has to leave the wait to a thread.
+fn event_loop(tables: &Rc<[Table; 1]>) -> Process<()> {
+    spawn(tables, |[table]| {
+        let signal = &table.committed;
+        let ready = || (table.head.tick() >= 1).then_some(());
+        while ready().is_none() {
+            match signal.arm_alone() {
+                Some(armed) if ready().is_none() => {
+                    futex::sleep(&[(signal.word(), armed)], Duration::MAX);
+                }
+                Some(_) => {}
+                None => while wait::sleep(&[signal], Duration::MAX, ready).is_none() {},
+            }
+        }
+    })
+}
+
+/// The main thread is an ordinary sleeper.
+#[test]
+fn event_loops_that_pass_nothing_on_leave_nobody_asleep() {
+    explore(1, &["left to the relay"], || {
+        let tables = tables::<1>();
+        let loops = [event_loop(&tables), event_loop(&tables)];
+        let writer = spawn(&tables, |[table]| {
+            table.head.publish(current(1, 0));
+            table.committed.notify(&OneMore);
+        });
+        let ready = || (tables[0].head.tick() >= 1).then_some(());
+        while wait::sleep(&[&tables[0].committed], Duration::MAX, ready).is_none() {}
+        writer.join();
+        loops.into_iter().for_each(Process::join);
     });
 }
