@@ -5,6 +5,8 @@ import { Stream, viewportOf } from "./stream.js";
 import { Subscription } from "./subscription.js";
 import type { Listing, Selection, Snapshot, SubscribeOptions, TableInfo } from "./types.js";
 
+const LIST_TIMEOUT_MS = 10_000;
+
 interface ListingReply {
   read_only: boolean;
   tables: (Omit<TableInfo, "orderBy"> & { order_by: TableInfo["orderBy"] })[];
@@ -26,7 +28,8 @@ export class Client {
       throw new TicktableError("Unauthenticated", "a token holds only ASCII characters");
     }
     const headers: HeadersInit = token ? { authorization: `Bearer ${token}` } : {};
-    const reply = await fetch(new URL("api/tables", url), { headers })
+    const signal = AbortSignal.timeout(LIST_TIMEOUT_MS);
+    const reply = await fetch(new URL("api/tables", url), { headers, signal })
       .then((response) => response.json())
       .catch(() => Promise.reject(disconnected()));
     if (reply.error) throw refusal(reply);

@@ -31,10 +31,13 @@ export type InputRow = Readonly<Record<string, InputValue>>;
 /** A continuation marker and a length come before each message of an IPC stream. */
 const PREFIX_BYTES = 8;
 
-const flag = (name: string) => new Map([[`ticktable:${name}`, "true"]]);
+const flags = (...names: string[]) => new Map(names.map((name) => [`ticktable:${name}`, "true"]));
 
 /** @internal A schema frame and an update. */
-export function editFrames(rows: readonly InputRow[], areDeletes: boolean): Partial<Frame>[] {
+export function editFrames(
+  rows: readonly InputRow[],
+  kind: "write" | "modify" | "delete",
+): Partial<Frame>[] {
   const names = Object.keys(rows[0] ?? {});
   if (names.length === 0) throw invalid("a write needs at least one row, with at least one column");
   const odd = rows.findIndex(
@@ -51,10 +54,10 @@ export function editFrames(rows: readonly InputRow[], areDeletes: boolean): Part
   );
   const fields = children.map(
     ({ type }, at) =>
-      new Field(names[at] ?? "", type, true, type instanceof Utf8 ? flag("text") : null),
+      new Field(names[at] ?? "", type, true, type instanceof Utf8 ? flags("text") : null),
   );
-  if (areDeletes) {
-    fields.push(new Field("ticktable:delete", new Bool(), true, flag("delete")));
+  if (kind === "delete") {
+    fields.push(new Field("ticktable:delete", new Bool(), true, flags("delete")));
     children.push(
       column(
         "",
@@ -62,8 +65,9 @@ export function editFrames(rows: readonly InputRow[], areDeletes: boolean): Part
       ),
     );
   }
+  const metadata = kind === "modify" ? flags("edits", "existing") : flags("edits");
   const data = makeData({ type: new Struct(fields), length: rows.length, children });
-  const stream = tableToIPC(new Table(new RecordBatch(new Schema(fields, flag("edits")), data)));
+  const stream = tableToIPC(new Table(new RecordBatch(new Schema(fields, metadata), data)));
   const [schema, rest] = nextMessage(stream);
   return [schema, { ...nextMessage(rest)[0], metadata: editsUpdate(rows.length) }];
 }

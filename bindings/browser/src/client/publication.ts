@@ -25,12 +25,17 @@ export class Publication {
 
   /** Upserts into a table with a key, where omitted columns keep their values. Otherwise appends. */
   async write(rows: InputRow | readonly InputRow[]): Promise<bigint> {
-    return this.#enqueue(editFrames([rows].flat(), false));
+    return this.#enqueue(editFrames([rows].flat(), "write"));
+  }
+
+  /** As `write`, but fails with `NotFound` unless every key is in the table. */
+  async modify(rows: InputRow | readonly InputRow[]): Promise<bigint> {
+    return this.#enqueue(editFrames([rows].flat(), "modify"));
   }
 
   /** Each row holds the key columns. */
   async delete(keys: InputRow | readonly InputRow[]): Promise<bigint> {
-    return this.#enqueue(editFrames([keys].flat(), true));
+    return this.#enqueue(editFrames([keys].flat(), "delete"));
   }
 
   /** Waits for the writes that were made. */

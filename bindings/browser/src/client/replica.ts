@@ -37,11 +37,12 @@ export class Replica {
     this.#isFirst = false;
     const { first, reverse } = this.#window;
     const { version, tableRows } = update;
+    const start = reverse ? tableRows - first - this.#rows.length : first;
     return {
       schema: this.schema,
       version,
       tableRows,
-      first: reverse ? Math.max(0, tableRows - first - this.#rows.length) : first,
+      first: this.#rows.length === 0 ? 0 : start,
       rows: this.#rows,
       isSnapshot,
       removed,

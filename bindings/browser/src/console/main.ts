@@ -16,7 +16,7 @@ const login = loginForm(signIn);
 let client = connect(sessionStorage.getItem(TOKEN_ITEM));
 let listing: Listing | undefined;
 let problem = "";
-let shown: { name: string; panel: Panel } | undefined;
+let shown: { name: string; source: ServerSource; panel: Panel } | undefined;
 
 function connect(token: string | null): Client {
   return new Client(new URL(".", location.href), { token: token ?? undefined });
@@ -65,7 +65,7 @@ function render(): void {
     main.replaceChildren(element("p", {}, problem || hint));
   } else if (!shown) {
     const source = new ServerSource(client, name, () => listing?.readOnly === false);
-    shown = { name, panel: new Panel(source, { name, chart: innerHeight >= 600 }) };
+    shown = { name, source, panel: new Panel(source, { name, chart: innerHeight >= 600 }) };
     main.replaceChildren(shown.panel.element);
     history.replaceState(null, "", linkTo(name));
     document.title = `${name} · ticktable`;
@@ -80,6 +80,7 @@ async function refresh(): Promise<void> {
     problem = "";
   } catch (error) {
     problem = messageOf(error);
+    shown?.source.reconnect(problem);
     if (error instanceof TicktableError && error.code === "Unauthenticated" && asked === client) {
       closeTable();
       document.body.replaceChildren(login);

@@ -4,10 +4,13 @@ import type { Frame, Listener, Source, Watch, Window } from "../view/source.js";
 
 const RETRY_MILLISECONDS = 1000;
 
+const reconnecting = (error: string) => `Reconnecting: ${error}.`;
 const isKey = (field: Field) => field.metadata.has("ticktable:key");
 
 /** A table of the server. */
 export class ServerSource implements Source {
+  readonly #restarts = new Set<(reason: string) => void>();
+
   constructor(
     private readonly client: Client,
     private readonly table: string,
@@ -22,30 +25,42 @@ export class ServerSource implements Source {
       subscription = this.client.subscribe(this.table, {
         ...selection,
         onUpdate: (update) => onFrame(frameOf(update)),
-        onDisconnect: ({ message }) => onProblem(`Reconnecting: ${message}.`),
+        onDisconnect: ({ message }) => onProblem(reconnecting(message)),
         // A table that was dropped may be created again.
-        onError: ({ message }) => {
-          onProblem(message);
-          retry = setTimeout(subscribe, RETRY_MILLISECONDS);
-        },
+        onError: ({ message }) => restart(message),
       });
     };
+    const stop = () => {
+      clearTimeout(retry);
+      subscription.close();
+    };
+    const restart = (reason: string) => {
+      stop();
+      onProblem(reason);
+      retry = setTimeout(subscribe, RETRY_MILLISECONDS);
+    };
     subscribe();
+    this.#restarts.add(restart);
     return {
       move(moved) {
         selection = selectionOf(moved);
         subscription.select(selection);
       },
-      close() {
-        clearTimeout(retry);
-        subscription.close();
+      close: () => {
+        stop();
+        this.#restarts.delete(restart);
       },
     };
   }
 
+  /** A socket does not notice a network that has gone silent, so it has to be told. */
+  reconnect(error: string): void {
+    for (const restart of this.#restarts) restart(reconnecting(error));
+  }
+
   async edit(row: InputRow): Promise<void> {
     const publication = this.client.publish(this.table);
-    await publication.write(row).finally(() => publication.close());
+    await publication.modify(row).finally(() => publication.close());
   }
 }
 

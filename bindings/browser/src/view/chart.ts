@@ -10,6 +10,7 @@ import { isNumeric, unitsPerSecond, valueType } from "./types.js";
 const CHART_ROWS = 1000;
 const HISTORY_SECONDS = 120;
 const REDRAW_MILLISECONDS = 100;
+const QUIET_REDRAW_SECONDS = 0.5;
 
 /** What lies along the x axis. */
 type Along = "history" | "position" | Field;
@@ -162,8 +163,11 @@ export class Chart {
     const { x, y } = this.#history;
     const now = Date.now() / 1000;
     if (y.length === 0 ? value !== null : y.at(-1) !== value) {
-      x.push(now);
-      y.push(value);
+      // Before a gap, the line runs on to where the row was last seen.
+      const points = value === null ? [y.at(-1) ?? null, null] : [value];
+      x.push(...points.map(() => now));
+      y.push(...points);
+      this.#series = undefined;
     }
     while ((x[1] ?? now) < now - HISTORY_SECONDS) {
       x.shift();
@@ -179,15 +183,15 @@ export class Chart {
     if (this.#x === "history") {
       const history = this.#history;
       const now = Date.now() / 1000;
-      this.#plot.draw({
+      if (now < (this.#series?.x.at(-1) ?? 0) + QUIET_REDRAW_SECONDS) return;
+      this.#series = {
         axis: "local time",
         stepped: true,
         x: [...history.x.map((at) => Math.max(at, now - HISTORY_SECONDS)), now],
         y: [...history.y, history.y.at(-1) ?? null],
-      });
-    } else if (this.#series) {
-      this.#plot.draw(this.#series);
+      };
     }
+    if (this.#series) this.#plot.draw(this.#series);
   }
 }
 

@@ -76,6 +76,7 @@ export class Grid {
     this.#place(row, this.#active.column);
     this.scroll.moveTo(this.#active.row);
     this.element.focus();
+    this.listener.onSelect();
   }
 
   draw(): void {

@@ -40,6 +40,7 @@ export class Panel {
   #window = "";
   #frame: Frame | undefined;
   #live = false;
+  #awaitsSelected = false;
   #chart: Chart | undefined;
   #editor: Editor | undefined;
 
@@ -103,6 +104,7 @@ export class Panel {
     this.#grid.show(frame);
     if (isFirst && this.options.chart && frame.fields.some(canChart)) this.#showChart(true);
     this.#chart?.show(frame);
+    if (this.#awaitsSelected) this.#select();
     this.#empty.hidden = frame.tableRows > 0;
     const version = frame.version.toLocaleString("en");
     setText(this.#size, `${countRows(frame.tableRows)} · version ${version}`);
@@ -141,6 +143,7 @@ export class Panel {
 
   #select(): void {
     const cell = this.#grid.selected;
+    this.#awaitsSelected = !cell;
     if (cell) this.#chart?.select(cell.row);
     this.#updateButtons();
   }

@@ -9,8 +9,17 @@ export interface Series {
   y: (number | null)[];
 }
 
-const FONT = "11px system-ui, sans-serif";
+const FONT = "11px Inter, system-ui, sans-serif";
 const DIGIT_PIXELS = 6.5;
+const LEAST_SECONDS = 15;
+
+/** The form of a label, by the least number of seconds between two. */
+const TIME_LABELS = [
+  [86_400, "{YYYY}-{MM}-{DD}"],
+  [3600, "{MM}-{DD} {HH}:{mm}"],
+  [1, "{HH}:{mm}:{ss}"],
+  [0.001, "{HH}:{mm}:{ss}.{fff}"],
+];
 
 /** One line, drawn by uPlot in the colours of the page. */
 export class Plot {
@@ -63,13 +72,20 @@ export class Plot {
       this.onCursor(data[1]?.[cursor.idx ?? data[0].length - 1] ?? undefined);
     return {
       ...this.#size(),
-      padding: [10, 24, 0, 0],
+      padding: [10, 32, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false } },
-      scales: { x: { time: axis !== "number" } },
+      scales: {
+        x: {
+          time: axis !== "number",
+          ...(axis === "local time" && {
+            range: (_, from, to) => [Math.min(from, to - LEAST_SECONDS), to],
+          }),
+        },
+      },
       ...(axis === "UTC" && { tzDate: (at) => uPlot.tzDate(new Date(at * 1000), "Etc/UTC") }),
       axes: [
-        { ...common, size: axis === "number" ? 28 : 42, space: 90 },
+        { ...common, size: 28, space: 100, ...(axis !== "number" && { values: TIME_LABELS }) },
         {
           ...common,
           values: (_, ticks) =>

@@ -91,6 +91,8 @@ export class Scroll {
 
   #wheel(event: WheelEvent): void {
     if (!this.#compressed || event.ctrlKey || event.shiftKey) return;
+    // At either end the wheel goes on to scroll the page around the grid.
+    if (this.top === (event.deltaY < 0 ? 0 : this.#lastTop)) return;
     event.preventDefault();
     const pixels = [1, ROW_PIXELS, this.page * ROW_PIXELS][event.deltaMode] ?? 1;
     this.element.scrollLeft += event.deltaX * pixels;

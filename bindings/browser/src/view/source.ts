@@ -37,7 +37,7 @@ export interface Watch {
 export interface Source {
   watch(window: Window, listener: Listener): Watch;
   canEdit(): boolean;
-  /** Writes one row's key and its changed cell. */
+  /** Changes a cell of the row with that key, if there still is one. */
   edit(row: InputRow): Promise<void>;
 }
 

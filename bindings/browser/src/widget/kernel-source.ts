@@ -1,4 +1,4 @@
-// The page's half of the messages that ticktable/_widget.py describes.
+// The page's half of the messages that ticktable/_widget_model.py describes.
 
 import type { AnyModel } from "@anywidget/types";
 import { type Field, tableFromIPC } from "apache-arrow";
@@ -11,6 +11,14 @@ export interface Settings {
   chart: string | null;
   height: number;
   editable: boolean;
+  _head: Opening | null;
+  _tail: Opening | null;
+}
+
+/** A frame that the kernel offers unasked, while it may be too busy to read a request. */
+interface Opening {
+  reply: Reply;
+  buffers: DataView[];
 }
 
 interface Reply {
@@ -23,6 +31,9 @@ interface Reply {
 }
 
 type Handler = (reply: Reply, buffers: DataView[]) => void;
+
+const FRAMES_A_RECEIPT = 20;
+const OPENING_EVENTS = ["change:_head", "change:_tail"] as const;
 
 /** Every page that shows the widget hears every reply, so ids must differ among pages. */
 const newId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
@@ -43,24 +54,44 @@ export class KernelSource implements Source {
     const id = newId();
     let fields: Field[] = [];
     let newest: (() => void) | undefined;
-    // Only the newest frame is read, and the kernel hears of it once the page has time to draw.
+    let unseen = 0;
+    let isAnswered = false;
+    // Only the newest frame is read, and the kernel hears back only if the page has time to draw.
     const draw = () => {
       const show = newest;
       newest = undefined;
       if (!this.#handlers.has(id)) return;
-      this.model.send({ kind: "seen", id });
+      if (unseen >= FRAMES_A_RECEIPT) {
+        unseen = 0;
+        this.model.send({ kind: "seen", id });
+      }
       show?.();
     };
-    this.#handlers.set(id, (reply, [rows, schema]) => {
+    const take: Handler = (reply, [rows, schema]) => {
       if (schema) fields = readArrow(schema).schema.fields;
       if (!newest) requestAnimationFrame(draw);
       newest = () => (rows ? onFrame(frameOf(reply, fields, rows)) : onProblem(reply.error ?? ""));
+    };
+    const takeOpening = () => {
+      const opening = this.model.get(window.first === "end" ? "_tail" : "_head");
+      if (opening && !isAnswered) take(opening.reply, opening.buffers);
+    };
+    this.#handlers.set(id, (reply, buffers) => {
+      isAnswered = true;
+      unseen++;
+      take(reply, buffers);
     });
-    const move = (moved: Window) => this.model.send({ kind: "watch", id, window: moved });
+    const move = (moved: Window) => {
+      window = moved;
+      takeOpening();
+      this.model.send({ kind: "watch", id, window });
+    };
+    for (const event of OPENING_EVENTS) this.model.on(event, takeOpening);
     move(window);
     return {
       move,
       close: () => {
+        for (const event of OPENING_EVENTS) this.model.off(event, takeOpening);
         this.#handlers.delete(id);
         this.model.send({ kind: "close", id });
       },

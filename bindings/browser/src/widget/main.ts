@@ -13,6 +13,8 @@ function render({ model, el }: RenderProps<Settings>): () => void {
   });
   // Otherwise JupyterLab takes the keys for its own commands, and `d d` would delete the cell.
   panel.element.dataset.lmSuppressShortcuts = "true";
+  // It would also cancel Enter in a field.
+  panel.element.shadowRoot?.addEventListener("beforeinput", (event) => event.stopPropagation());
   el.append(panel.element);
   return () => {
     panel.close();
