@@ -43,12 +43,13 @@ impl From<ticktable::Error> for Failure {
 impl Failure {
     /// Whether a stream that has worked before may work again.
     pub fn may_pass(&self) -> bool {
-        use ticktable_barrage::Error::{SchemaChanged, Table};
+        use ticktable_barrage::Error::{SchemaChanged, Table, TooLarge};
         match self {
+            // A snapshot has small row sets, however large those of an update were.
             Self::Stream(error) => {
                 matches!(
                     error,
-                    SchemaChanged(_) | Table(ticktable::Error::Conflict(_))
+                    SchemaChanged(_) | TooLarge(_) | Table(ticktable::Error::Conflict(_))
                 )
             }
             Self::Call(status) => !matches!(

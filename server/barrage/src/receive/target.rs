@@ -50,33 +50,18 @@ impl Target {
         while stream.index_of(&row_key).is_ok() {
             row_key.insert(0, '_');
         }
-        let mut follows_columns = false;
-        let identity = match &table {
-            Some(table) => {
-                follows_columns = table.positions()?.contains_key(MIRROR);
-                let has = table.key()?;
-                // A mirror's key follows a rename.
-                let is_renamed = follows_columns && key.is_empty() && has.len() == source.key.len();
-                let is_bound = !key.is_empty() || follows_columns && !source.key.is_empty();
-                match &has[..] {
-                    _ if is_bound
-                        && has != source.key
-                        && (!is_renamed || has == [row_key.clone()]) =>
-                    {
-                        return Err(invalid!(
-                            "table {name:?} has the key {has:?}, not {:?}; drop it or choose another name",
-                            source.key
-                        ));
-                    }
-                    [] => Identity::Arrival,
-                    [only] if *only == row_key => Identity::RowKey(row_key),
-                    _ if is_renamed => Identity::Key(source.key.clone()),
-                    _ => Identity::Key(has),
-                }
-            }
-            None if !source.key.is_empty() => Identity::Key(source.key.clone()),
+        let follows_columns = match &table {
+            Some(table) => table.positions()?.contains_key(MIRROR),
+            None => false,
+        };
+        // The key of a mirror may have been renamed, so it is checked once its columns are in step.
+        let dictates_key = table.is_none() || follows_columns || !key.is_empty();
+        let identity = match table.as_ref().map(Table::key).transpose()? {
+            _ if dictates_key && !source.key.is_empty() => Identity::Key(source.key.clone()),
+            Some(has) if has.is_empty() => Identity::Arrival,
+            Some(has) if has != [row_key.as_str()] => Identity::Key(has),
             None if source.only_appends => Identity::Arrival,
-            None => Identity::RowKey(row_key),
+            _ => Identity::RowKey(row_key),
         };
         let mut fields = source.schema.fields().to_vec();
         if let Identity::RowKey(name) = &identity {
@@ -123,6 +108,7 @@ impl Target {
                 if replaces && self.follows_columns {
                     self.follow_columns(&mut transaction)?;
                 }
+                self.require_key(&transaction)?;
                 stage(&mut transaction, Some(table))?;
                 (table, transaction.commit()?.unwrap_or_default())
             }
@@ -131,6 +117,20 @@ impl Target {
             self.owned_at = Some(version);
         }
         Ok((version, table.len()))
+    }
+
+    fn require_key(&self, transaction: &Transaction) -> Result<()> {
+        let name = |&column: &usize| transaction.schema().field(column).name();
+        let has = transaction.key().iter().map(name);
+        match &self.identity {
+            Identity::Key(key) if !has.clone().eq(key) => {
+                let (table, has) = (&self.name, has.collect::<Vec<_>>());
+                Err(invalid!(
+                    "table {table:?} has the key {has:?}, not {key:?}; drop it or choose another"
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn spec(&self) -> TableSpec {
@@ -154,7 +154,11 @@ impl Target {
         transaction.clear();
         let lacks = |schema: &Schema, field: &Field| schema.index_of(field.name()).is_err();
         for (was, is) in old.fields().iter().zip(new.fields()) {
-            if lacks(new, was) && lacks(&old, is) && was.is_nullable() == is.is_nullable() {
+            if lacks(new, was)
+                && lacks(&old, is)
+                && !was.name().ends_with(ROW_KEY)
+                && was.is_nullable() == is.is_nullable()
+            {
                 transaction.rename_column(was.name(), is.name())?;
             }
         }
@@ -167,6 +171,7 @@ impl Target {
                 Err(_) => transaction.add_column(name, data_type)?,
             }
         }
+        self.require_key(transaction)?;
         for field in old.fields().iter().filter(|field| lacks(new, field)) {
             transaction.drop_column(field.name())?;
         }

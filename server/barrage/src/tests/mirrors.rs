@@ -109,6 +109,20 @@ fn a_table_that_no_stream_made_keeps_its_columns() {
 }
 
 #[test]
+fn a_mirror_refuses_a_source_with_another_key() {
+    for first in [numbers().key(["id"]), numbers().order_by(["id"]), numbers()] {
+        let (_directory, store) = store();
+        Mirror::new(&store, &store.create("first", first).unwrap()).catch_up();
+        let second = store.create("second", numbers().key(["value"])).unwrap();
+        let mut mirror = Mirror::new(&store, &second);
+        let pushed = drain(&mut mirror.sender)
+            .into_iter()
+            .try_for_each(|it| mirror.receiver.push(it).map(drop));
+        assert!(pushed.unwrap_err().to_string().contains("not [\"value\"]"));
+    }
+}
+
+#[test]
 fn a_mirror_that_someone_else_wrote_to_takes_no_more_deltas() {
     let (_directory, store) = store();
     let table = store.create("source", numbers().key(["id"])).unwrap();

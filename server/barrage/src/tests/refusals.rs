@@ -139,7 +139,7 @@ fn a_damaged_frame_never_panics_or_harms_the_table() {
     let (mut random, mut refused) = (StdRng::seed_from_u64(3), 0);
     let damage = |bytes: &[u8], random: &mut StdRng| {
         let mut bytes = bytes.to_vec();
-        if let Some(byte) = bytes.iter_mut().nth(random.random_range(0..400)) {
+        if let Some(byte) = bytes.get_mut(random.random_range(0..400)) {
             *byte = [0, 1, 0x7f, 0xff, random.random()][random.random_range(0..5)];
         }
         bytes
