@@ -12,14 +12,15 @@ use std::{ptr, thread};
 /// Room for libc's record of a handler: a function, its argument, a flag and a link.
 type Record = [usize; 4];
 
-// The functions behind the macros `pthread_cleanup_push` and `_pop`, in both glibc and musl.
+// The functions behind the macros `pthread_cleanup_push` and `_pop`.
 unsafe extern "C" {
     fn _pthread_cleanup_push(record: *mut Record, run: extern "C" fn(*mut c_void), _: *mut c_void);
     fn _pthread_cleanup_pop(record: *mut Record, run: c_int);
 }
 
 /// glibc runs a handler once unwinding has passed its record. A record on the heap counts as
-/// passed from the start, so this handler runs before any frame is unwound.
+/// passed from the start, so this handler runs before any frame is unwound. For the same reason,
+/// a `longjmp` on the thread may make glibc forget the record, and the thread is then unprotected.
 struct Handler(*mut Record);
 
 impl Handler {
@@ -54,6 +55,9 @@ extern "C" fn park_at_shutdown(_: *mut c_void) {
 #[inline]
 pub fn protect_thread() {
     thread_local!(static HANDLER: Handler = Handler::install());
-    // It fails only in a thread that is already ending.
-    let _ = HANDLER.try_with(|_| ());
+    // musl does not unwind, and would run the handler for a thread that simply returns.
+    if cfg!(target_env = "gnu") {
+        // It fails only in a thread that is already ending.
+        let _ = HANDLER.try_with(|_| ());
+    }
 }
