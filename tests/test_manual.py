@@ -1,4 +1,7 @@
-"""The Python examples of each page run from top to bottom in a fresh store."""
+"""The Python examples of each page run from top to bottom in a fresh store.
+
+Those of the README run in test_install.py.
+"""
 
 import os
 import re
@@ -9,7 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README.md"), ROOT / "docs" / "tables.md"]
+PAGES = [ROOT / "docs" / "tables.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
