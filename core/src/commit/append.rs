@@ -123,9 +123,12 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<()> {
         let chunk_rows = definition.structure.chunk_rows as usize;
         let (mut done, mut most, mut tail_is_full) = (0, chunk_rows, false);
-        self.expect_rows(count);
+        self.expect_rows(definition, count);
         while done < count {
             let tail = self.open_tail(definition, tail_is_full)?;
+            if tail.rows == 0 || count > 1 {
+                self.reserve_tail(definition, tail.chunk, tail.start)?;
+            }
             let len = tail.index(tail.end());
             let mut take = (count - done).min(chunk_rows - len).min(most);
             let mut bytes = bytes_of(done..done + take) as u64;
@@ -174,7 +177,7 @@ impl<'a> Draft<'a, '_> {
             }
         }
         Ok(Placed {
-            chunk: self.new_tail(definition)?,
+            chunk: self.new_chunk(definition)?,
             start: self.root.rows,
             rows: 0,
         })

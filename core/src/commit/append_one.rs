@@ -17,6 +17,7 @@ use crate::protocol::head::Current;
 use crate::read::reader::column_of;
 use crate::record::{self, Header};
 use crate::storage::chunk::{Chunk, ColumnSink};
+use crate::storage::heap::Pace;
 use crate::storage::object::Object;
 use crate::storage::space::Space;
 
@@ -41,7 +42,7 @@ impl Writer<'_> {
     #[inline(never)]
     pub(super) fn append_one(&mut self, bytes: &[u8]) -> bool {
         self.space.journal.aim_at(self.space.tick);
-        self.space.heap.is_trickle = true;
+        self.space.heap.pace = Pace::Trickle;
         let Some(next) = self.draft_append(bytes) else {
             self.abandon();
             return false;

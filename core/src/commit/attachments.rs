@@ -22,6 +22,9 @@ pub(crate) struct Attachment {
 }
 const HEADER_BYTES: u64 = size_of::<Attachment>() as u64;
 
+/// What holding versions counts for beyond their rows, so that the budget bounds how many are held.
+pub(crate) const HOLD_BYTES: u64 = 64 << 10;
+
 impl Attachment {
     pub fn tick(&self) -> Tick {
         self.object.born.get()

@@ -11,6 +11,7 @@ use crate::os::mapping::WordExt;
 use crate::read::reader::{Placed, column_of};
 use crate::read::search::FREE_ID;
 use crate::storage::chunk::{Chunk, ColumnSink, ColumnSource, Node, release_nodes};
+use crate::storage::heap::Pace;
 use crate::storage::tree::{Edit, Item};
 use crate::value::type_name;
 
@@ -54,25 +55,40 @@ impl<'a> Draft<'a, '_> {
         Ok(chunk)
     }
 
-    /// As `new_chunk`, to go at the end. If rows trickle in, it gets room for as many as the last
-    /// chunk took, so that no commit has to copy its blocks as they grow.
-    pub(super) fn new_tail(&mut self, definition: &Definition) -> Result<Chunk<'a>> {
-        let chunk = self.new_chunk(definition)?;
-        if self.space.heap.is_trickle && self.root.rows > 0 {
-            let last = self.locate(definition, self.root.rows - 1);
-            for column in &definition.columns {
-                let values = &chunk.nodes[column.nodes.start].blocks[Lane::Values as usize];
-                let bytes = column.plain_width.unwrap_or(0) * last.index(last.end());
-                self.space.reserve_block(values, bytes as u64)?;
-            }
-        }
-        Ok(chunk)
-    }
-
     /// Says how many rows are about to be added at the end.
     #[inline]
-    pub(super) fn expect_rows(&mut self, count: usize) {
-        self.space.heap.is_trickle = count <= TRICKLE_ROWS;
+    pub(super) fn expect_rows(&mut self, definition: &Definition, count: usize) {
+        let is_partial = (count as u64) < definition.structure.chunk_rows;
+        self.space.heap.pace = match count {
+            ..=TRICKLE_ROWS => Pace::Trickle,
+            _ if is_partial && definition.kind == TableKind::Append => Pace::Batch,
+            _ => Pace::Bulk,
+        };
+    }
+
+    /// Gives the last chunk, which is open and starts at `start`, room for as many rows as the one
+    /// before took. If it fills over many commits, none of them then has to copy its blocks.
+    pub(super) fn reserve_tail(
+        &mut self,
+        definition: &Definition,
+        tail: Chunk,
+        start: u64,
+    ) -> Result<()> {
+        if self.space.heap.pace == Pace::Bulk || start == 0 {
+            return Ok(());
+        }
+        let rows = self.locate(definition, start - 1).index(start);
+        for column in &definition.columns {
+            let node = &tail.nodes[column.nodes.start];
+            // A blank column of a chunk with rows must not seem to have values.
+            if let Some(width) = column.plain_width
+                && (node.len.get() > 0 || start == self.root.rows)
+            {
+                self.space
+                    .reserve_block(&node.blocks[Lane::Values as usize], (rows * width) as u64)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline]

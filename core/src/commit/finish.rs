@@ -197,8 +197,9 @@ impl Draft<'_, '_> {
         } else {
             added
         };
-        let cost =
-            COPIED_BYTES + bytes_of(self.base, expired + removed) + bytes_of(&self.root, exposed);
+        let cost = attachments::HOLD_BYTES
+            + bytes_of(self.base, expired + removed)
+            + bytes_of(&self.root, exposed);
         self.make_way(cost)?;
         attachments::attach(self.space, &[], cost)?;
         self.tell_only(Entry::Roots {

@@ -196,7 +196,7 @@ impl Draft<'_, '_> {
                 .layout
                 .row(&bytes[plan.changes[change].new.unwrap_or_default()..])
         };
-        self.expect_rows(arrivals.len());
+        self.expect_rows(definition, arrivals.len());
         self.reserve_hints(arrivals.len() as u64)?;
         for (turn, (position, change)) in (self.root.rows..).zip(arrivals).enumerate() {
             if let Some(&later) = arrivals.get(turn + Index::LOOK_AHEAD) {
@@ -211,7 +211,8 @@ impl Draft<'_, '_> {
             let here;
             (here, arrivals) = arrivals.split_at(arrivals.len().min((chunk_rows - len) as usize));
             if len == 0 {
-                let chunk = self.new_tail(definition)?;
+                let chunk = self.new_chunk(definition)?;
+                self.reserve_tail(definition, chunk, end)?;
                 self.push_rows(definition, chunk, 0, here.iter().map(row))?;
                 self.insert(end, chunk, here.len() as u64)?;
             } else {

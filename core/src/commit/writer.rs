@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::staged::Staged;
 use super::{attachments, index};
 use crate::buffers::recycle;
-use crate::catalog::definition::Definition;
+use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::policy::Policy;
 use crate::crash::{self, Point};
 use crate::error::{Error, Result};
@@ -25,6 +25,7 @@ use crate::read::open::OpenTable;
 use crate::read::pin::Version;
 use crate::read::reader::Reader;
 use crate::storage::Offset;
+use crate::storage::heap::Pace;
 use crate::storage::object::{self, Object};
 use crate::storage::root::Root;
 use crate::storage::space::{Space, Visible};
@@ -64,6 +65,17 @@ pub(super) struct Cache {
     plan: Plan,
     /// Whether the dictionary caches may describe a draft that was never published.
     pub is_tainted: bool,
+}
+
+impl Cache {
+    /// Whether it is an append table with no retention.
+    #[inline]
+    fn only_grows(&self) -> bool {
+        let (definition, policy) = (self.definition.as_ref(), &self.policy.1);
+        definition.is_some_and(|it| it.kind == TableKind::Append)
+            && policy.keep_rows.is_none()
+            && policy.keep_for.is_none()
+    }
 }
 
 /// The version that a commit made, or `None` if it chose to skip.
@@ -364,8 +376,10 @@ impl Writer<'_> {
         }
         self.catch_up()?;
         self.space.sweep();
-        if self.space.heap.is_trickle && self.root.tick.is_multiple_of(LOOK_AHEAD_TICKS) {
-            self.space.heap.look_ahead();
+        let Space { heap, journal, .. } = &mut self.space;
+        heap.cool(journal, self.cache.only_grows());
+        if heap.pace == Pace::Trickle && self.root.tick.is_multiple_of(LOOK_AHEAD_TICKS) {
+            heap.look_ahead();
         }
         recycle(&mut self.cache.buffers.record);
         Ok(())

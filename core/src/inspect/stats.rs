@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::commit::attachments::HOLD_BYTES;
 use crate::error::{Error, Result};
 use crate::os::files;
 use crate::os::mapping::WordExt;
@@ -72,7 +73,8 @@ pub(crate) fn stats(open: &OpenTable) -> Result<Stats> {
         rows: root.root.rows,
         bytes: files::backed_bytes(&table.file)
             .map_err(|error| Error::io("cannot stat its file", error))?,
-        ring_bytes: ring.page_bytes.get() + ring.attachment_bytes.get(),
+        ring_bytes: (ring.page_bytes.get() + ring.attachment_bytes.get())
+            .saturating_sub(ring.holds.get() * HOLD_BYTES),
         chunks: root.root.chunks.items(&table.read).count() as u64,
         readers: readers.into_values().collect(),
     })

@@ -25,8 +25,6 @@ const COOLABLE_BYTES: u64 = 2 * PAGE_BYTES + SMALLEST_BYTES;
 /// From here on allocations are whole pages.
 const LARGE_BYTES: u64 = 32 << 10;
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
-/// Smaller tables grow in smaller steps.
-const HUGE_FROM_BYTES: u64 = 8 << 20;
 /// Takes about 10 µs to back.
 const STEP_BYTES: u64 = 16 << 10;
 
@@ -86,15 +84,35 @@ fn spare_pages(offset: Offset, size: u64) -> Range<Offset> {
     start..(offset + size) / PAGE_BYTES * PAGE_BYTES
 }
 
+/// How fast a commit is filling the table.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    /// A few rows. It should not stop for a huge page, which takes 0.1 ms to clear, and 5 ms if a
+    /// hypervisor has to find it first.
+    Trickle,
+    /// Less than a chunk of an append table, which has a part of a chunk spare already.
+    Batch,
+    Bulk,
+}
+
+impl Pace {
+    /// The size of table at which a part of a huge page is little enough to waste.
+    fn huge_from_bytes(self) -> u64 {
+        match self {
+            Self::Trickle => u64::MAX,
+            Self::Batch => 64 << 20,
+            Self::Bulk => 8 << 20,
+        }
+    }
+}
+
 pub(crate) struct Heap<'a> {
     table: &'a TableFile,
     state: &'a HeapState,
     pub max_bytes: Option<u64>,
     /// Whether memory was taken that no free list had.
     pub grew: bool,
-    /// Whether the commit adds just a few rows. It should then not stop for a huge page, which
-    /// takes 0.1 ms to clear, and 5 ms if a hypervisor has to find it first.
-    pub is_trickle: bool,
+    pub pace: Pace,
     /// What the commit has taken from the frontier.
     taken_bytes: u64,
 }
@@ -107,7 +125,7 @@ impl<'a> Heap<'a> {
             state: &table.ledger().heap,
             max_bytes: None,
             grew: false,
-            is_trickle: false,
+            pace: Pace::Bulk,
             taken_bytes: 0,
         }
     }
@@ -170,7 +188,7 @@ impl<'a> Heap<'a> {
         journal.add(&self.state.skipped_bytes, (start - end) as i64);
         journal.set(&self.state.end, start + size);
         self.taken_bytes += start + size - end;
-        if self.is_trickle && self.taken_bytes > self.state.burst_bytes.get() {
+        if self.pace == Pace::Trickle && self.taken_bytes > self.state.burst_bytes.get() {
             self.state.burst_bytes.set(self.taken_bytes);
         }
         Ok(start)
@@ -179,7 +197,7 @@ impl<'a> Heap<'a> {
     fn back_frontier(&mut self, needed: Offset) -> Result<()> {
         if needed > self.state.backed_end.get() {
             let exact = needed.next_multiple_of(PAGE_BYTES);
-            if exact > HUGE_FROM_BYTES && !self.is_trickle && self.back_huge(exact).is_ok() {
+            if exact > self.pace.huge_from_bytes() && self.back_huge(exact).is_ok() {
                 return Ok(());
             }
             let backed = self.state.backed_end.get();
@@ -282,10 +300,15 @@ impl<'a> Heap<'a> {
     }
 
     /// Gives memory back until what is free is in proportion to what is used. Fresh memory costs
-    /// ten times a copy, so some is kept.
+    /// ten times a copy, so some is kept: more if rows come and go.
     #[inline]
-    pub fn cool(&mut self, journal: &mut Journal) {
-        let kept = (self.state.large_used_bytes.get() / 32).max(2 << 20);
+    pub fn cool(&mut self, journal: &mut Journal, only_grows: bool) {
+        let used = self.state.large_used_bytes.get();
+        let kept = if only_grows {
+            used / 64
+        } else {
+            (used / 32).max(2 << 20)
+        };
         if self.state.large_warm_bytes.get() > kept {
             self.cool_to(journal, kept);
         }

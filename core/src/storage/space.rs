@@ -242,7 +242,6 @@ impl<'a> Space<'a> {
         if self.retired.oldest.get() != 0 {
             self.drain(&self.retired.oldest);
         }
-        self.heap.cool(&mut self.journal);
     }
 
     #[inline(never)]

@@ -154,3 +154,23 @@ fn max_bytes_is_a_hard_cap_at_which_the_table_still_reads_and_takes_deletes() {
         assert!(file_bytes(&table) <= CAP);
     }
 }
+
+#[test]
+fn an_append_table_that_grows_by_batches_takes_little_more_than_its_rows() {
+    let int = |name| (name, DataType::Int64);
+    let (_store, table) = TempStore::with(spec(&["id", "size", "ts", "price"].map(int)));
+    let ids = order_batch(0..2000, 0).column(0).clone();
+    let columns = ["id", "size", "ts", "price"].map(|name| (name, ids.clone()));
+    let batch = arrow_array::RecordBatch::try_from_iter(columns).unwrap();
+    while table.len() < 1_300_000 {
+        table.append(&batch).unwrap();
+        let (rows, bytes) = (
+            table.len(),
+            file_bytes(&table) - table.stats().unwrap().ring_bytes,
+        );
+        assert!(
+            rows < 1_000_000 || bytes <= rows * 32 * 11 / 10,
+            "{bytes} bytes for {rows} rows"
+        );
+    }
+}
