@@ -3,9 +3,10 @@
 //! Every offset read from a table's file is checked. Rather than thread an error through each of
 //! those reads, a failed check unwinds to the public call, which returns it.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::error::{Error, Result, corrupt};
+use crate::error::{Error, Result, corrupt, invalid};
 
 /// Makes the enclosing `contain` return `error`.
 #[cold]
@@ -28,4 +29,25 @@ pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
             }
         })
     })
+}
+
+/// Takes a panic of the caller's own code past `contain`, which would call the table damaged.
+#[derive(Default)]
+pub(crate) struct CallersPanic(Option<Box<dyn Any + Send>>);
+
+impl CallersPanic {
+    /// A panic becomes an error, so that the commit is undone.
+    pub fn catch<T>(&mut self, callers: impl FnOnce() -> T) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(callers)).map_err(|panic| {
+            self.0 = Some(panic);
+            invalid!("the caller's function panicked")
+        })
+    }
+
+    /// Lets it go on, if there was one.
+    pub fn resume(self) {
+        if let Some(panic) = self.0 {
+            resume_unwind(panic);
+        }
+    }
 }

@@ -18,6 +18,7 @@ use crate::commit::plan::Plan;
 use crate::commit::staged::{Mark, WriteKind};
 use crate::commit::writer::{self, Attempt, Outcome, Workspace, Writer};
 use crate::error::{Error, Result, invalid};
+use crate::fault::CallersPanic;
 use crate::id::TableId;
 use crate::input::{IntoKey, IntoRow, RowValues};
 use crate::inspect::{self, Stats};
@@ -360,10 +361,12 @@ impl Table {
         rows: usize,
         mut fill: impl FnMut(&mut Slab) -> Result<()>,
     ) -> Result<Version> {
+        let mut panic = CallersPanic::default();
         let version = self.commit(self.write_timeout, |draft, _| {
-            draft.append_in_place(rows, &mut fill)?;
+            draft.append_in_place(rows, &mut |slab| panic.catch(|| fill(slab))?)?;
             Ok(Outcome::Version)
         });
+        panic.resume();
         version.map(Option::unwrap_or_default)
     }
 

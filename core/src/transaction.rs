@@ -17,6 +17,7 @@ use crate::commit::row_writer::RowWriter;
 use crate::commit::staged::{Operation, Staged, WriteKind};
 use crate::commit::writer::Outcome;
 use crate::error::{Error, Result};
+use crate::fault::CallersPanic;
 use crate::input::{IntoKey, IntoRow, RowValues};
 use crate::read::pin::{Version, VersionRef};
 use crate::record::Shift;
@@ -390,12 +391,12 @@ impl Table {
         parts: usize,
         mut stage: impl FnMut(usize, &mut Transaction) -> Result<(), E>,
     ) -> Result<Option<Version>, E> {
-        let mut refusal = None;
+        let (mut refusal, mut panic) = (None, CallersPanic::default());
         let version = self.commit(self.write_timeout(), |draft, plan| {
             for index in 0..parts {
                 // A commit from within would wait for this one for ever.
                 let mut part = Transaction::new(self.clone().read_only(), draft.definition());
-                refusal = stage(index, &mut part).err();
+                refusal = panic.catch(|| stage(index, &mut part))?.err();
                 if refusal.is_some()
                     || !apply(
                         draft,
@@ -409,8 +410,9 @@ impl Table {
                 draft.bound_record();
             }
             Ok(Outcome::Version)
-        })?;
-        refusal.map_or(Ok(version), Err)
+        });
+        panic.resume();
+        refusal.map_or(version.map_err(E::from), Err)
     }
 }
 

@@ -74,7 +74,7 @@ impl<'a> Draft<'a, '_> {
         tail: Chunk,
         start: u64,
     ) -> Result<()> {
-        if self.space.heap.pace == Pace::Bulk || start == 0 {
+        if self.space.heap.pace == Pace::Bulk || self.space.heap.is_short || start == 0 {
             return Ok(());
         }
         let rows = self.locate(definition, start - 1).index(start);

@@ -87,6 +87,9 @@ impl<'a> Draft<'a, '_> {
                 "rows can be written in place only if it has no key and no order"
             ));
         }
+        // Other threads may do the writing and outlast this one, so an heir must wait until the
+        // whole process is gone.
+        self.space.table.control().lock.sign(0, 0);
         let row_bytes: usize = definition
             .columns
             .iter()

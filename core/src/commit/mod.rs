@@ -25,4 +25,5 @@ mod settings;
 mod shift;
 mod sorted;
 pub(crate) mod staged;
+mod tidy;
 pub(crate) mod writer;

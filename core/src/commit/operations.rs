@@ -19,7 +19,7 @@ impl Draft<'_, '_> {
     #[inline]
     pub fn has_seen(&self, staged: &Staged) -> bool {
         staged.sequences.iter().any(|(source, sequence)| {
-            let stored = object::payload(self.space.memory, self.root.positions);
+            let stored = object::payload(self.space.memory, self.base.positions);
             positions::get(stored, &staged.bytes[source.clone()])
                 .is_some_and(|seen| *sequence <= seen)
         })

@@ -11,8 +11,7 @@ use super::lock::{Turn, wait_for_subscribers};
 use super::plan::Plan;
 use super::staged::Staged;
 use super::{attachments, index};
-use crate::buffers::recycle;
-use crate::catalog::definition::{Definition, TableKind};
+use crate::catalog::definition::Definition;
 use crate::catalog::policy::Policy;
 use crate::crash::{self, Point};
 use crate::error::{Error, Result};
@@ -23,18 +22,11 @@ use crate::protocol::head::Current;
 use crate::protocol::hints::Hint;
 use crate::read::open::OpenTable;
 use crate::read::pin::Version;
-use crate::read::reader::Reader;
 use crate::storage::Offset;
-use crate::storage::heap::Pace;
 use crate::storage::object::{self, Object};
 use crate::storage::root::Root;
 use crate::storage::space::{Space, Visible};
 use crate::storage::wait::Deadline;
-
-/// Dead readers are looked for this often, and whenever the table grows.
-const REAP_TICKS: u64 = 1024;
-/// While rows trickle in, memory is backed ahead of them this often.
-const LOOK_AHEAD_TICKS: u64 = 8;
 
 /// What becomes of a draft.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,17 +57,6 @@ pub(super) struct Cache {
     plan: Plan,
     /// Whether the dictionary caches may describe a draft that was never published.
     pub is_tainted: bool,
-}
-
-impl Cache {
-    /// Whether it is an append table with no retention.
-    #[inline]
-    fn only_grows(&self) -> bool {
-        let (definition, policy) = (self.definition.as_ref(), &self.policy.1);
-        definition.is_some_and(|it| it.kind == TableKind::Append)
-            && policy.keep_rows.is_none()
-            && policy.keep_for.is_none()
-    }
 }
 
 /// The version that a commit made, or `None` if it chose to skip.
@@ -191,7 +172,7 @@ impl Writer<'_> {
 
     /// Brings what this handle remembers up to date with the published root and the pins.
     #[inline(always)]
-    fn catch_up(&mut self) -> Result<()> {
+    pub(super) fn catch_up(&mut self) -> Result<()> {
         self.space.visible.from = self.root.kept_from;
         // A change of settings or tags moves the epoch too.
         if self.space.visible.epoch != Some(self.space.table.control().pins.epoch()) {
@@ -350,72 +331,6 @@ impl Writer<'_> {
         }
         self.space.journal.settle();
         crash::reach(Point::Settled);
-    }
-
-    /// Frees what nobody needs any more.
-    #[inline]
-    fn tidy(&mut self) -> Result<()> {
-        let table = self.space.table;
-        if self.space.heap.grew || self.root.tick.is_multiple_of(REAP_TICKS) {
-            table.reap();
-        }
-        while let Some(oldest) = attachments::oldest(table) {
-            // One that is over the budget on its own stays only while a subscriber needs it.
-            let is_unneeded = || {
-                table.ledger().ring.attachment_bytes.get() > self.cache.policy.1.ring_budget()
-                    && table
-                        .control()
-                        .cursors
-                        .claimed()
-                        .all(|it| it.unread > oldest.tick())
-            };
-            if oldest.tick() + 1 >= table.control().ring_floor.get() && !is_unneeded() {
-                break;
-            }
-            self.evict_attachment()?;
-        }
-        self.catch_up()?;
-        self.space.sweep();
-        let Space { heap, journal, .. } = &mut self.space;
-        heap.cool(journal, self.cache.only_grows());
-        if heap.pace == Pace::Trickle && self.root.tick.is_multiple_of(LOOK_AHEAD_TICKS) {
-            heap.look_ahead();
-        }
-        recycle(&mut self.cache.buffers.record);
-        Ok(())
-    }
-
-    fn evict_attachment(&mut self) -> Result<()> {
-        attachments::evict_oldest(&mut self.space)?;
-        self.space.journal.settle();
-        Ok(())
-    }
-
-    /// When memory has run out: gives up every twin, and the ring's attachments.
-    #[cold]
-    fn give_back(&mut self) -> Result<()> {
-        let (table, definition) = (self.space.table, self.definition()?.clone());
-        // A writer that died within `settle` left the journal aimed at a published tick.
-        self.space.journal.settle();
-        table.reap();
-        while attachments::oldest(table)
-            .is_some_and(|it| table.control().cursors.blocker(it.tick() + 1).is_none())
-        {
-            self.evict_attachment()?;
-        }
-        let reader = Reader::new(self.space.memory, &definition, &self.root);
-        for slot in reader
-            .chunks(0..reader.rows)
-            .flat_map(|(placed, _)| placed.chunk.block_slots())
-        {
-            self.space.disband(slot.get())?;
-            self.space.journal.settle();
-        }
-        self.catch_up()?;
-        self.space.sweep();
-        crash::reach(Point::GivingBack);
-        self.space.heap.give_back(&mut self.space.journal);
-        Ok(())
     }
 }
 

@@ -50,18 +50,25 @@ impl Thread {
         this
     }
 
-    /// In a forked child, the thread has another id.
+    /// In a forked child, the thread has another id, and holds no lock.
     pub fn forget() {
-        THIS.set(None);
+        if let Some(this) = THIS.take() {
+            drop(Watch(this.head().map(|head| &head.pending), this));
+        }
+    }
+
+    #[inline]
+    fn head<'a>(self) -> Option<&'a ListHead> {
+        // SAFETY: A registered head lives as long as its thread, which neither `Thread` nor
+        // `Watch` can leave. The kernel reads it only once the thread has stopped for good.
+        self.head.map(|head| unsafe { head.as_ref() })
     }
 
     /// While the result lives, the thread's death is marked in the low half of `word`, if that
     /// holds its id.
     #[inline]
     pub fn watch(self, word: &AtomicU64) -> Watch<'_> {
-        // SAFETY: A registered head lives as long as its thread, which neither `Thread` nor
-        // `Watch` can leave. The kernel reads it only once the thread has stopped for good.
-        let head = self.head.map(|head| unsafe { head.as_ref() });
+        let head = self.head();
         if let Some(head) = head {
             let entry = word
                 .as_ptr()

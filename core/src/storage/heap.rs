@@ -113,6 +113,8 @@ pub(crate) struct Heap<'a> {
     /// Whether memory was taken that no free list had.
     pub grew: bool,
     pub pace: Pace,
+    /// Whether memory has run out, so that nothing is to be taken ahead of need.
+    pub is_short: bool,
     /// What the commit has taken from the frontier.
     taken_bytes: u64,
 }
@@ -126,6 +128,7 @@ impl<'a> Heap<'a> {
             max_bytes: None,
             grew: false,
             pace: Pace::Bulk,
+            is_short: false,
             taken_bytes: 0,
         }
     }
@@ -353,6 +356,7 @@ impl<'a> Heap<'a> {
 
     /// Gives back all the memory that can be.
     pub fn give_back(&mut self, journal: &mut Journal) {
+        self.is_short = true;
         self.cool_to(journal, 0);
         for (class, list) in self.state.cold.iter().enumerate() {
             let size = size_of_class(class);

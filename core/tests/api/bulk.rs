@@ -1,5 +1,6 @@
 //! Commits that are not staged in private memory first.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use arrow_array::types::{Float64Type, Int64Type, TimestampSecondType};
@@ -180,5 +181,31 @@ fn one_commit_may_remove_and_add_a_key_more_often_than_its_part_of_the_index_has
     });
     committed.unwrap();
     assert_eq!(sorted_ids(&table), Vec::from_iter(0..5000));
+    table.check().unwrap();
+}
+
+#[test]
+fn parts_that_all_carry_one_sequence_are_no_replay_of_each_other() {
+    let (_store, table) = TempStore::with(orders());
+    let commit = || {
+        table.commit_in_parts(2, |part, transaction| {
+            transaction.sequence("feed", 7)?;
+            transaction.append_row((part as i64, 1))
+        })
+    };
+    assert_eq!((commit().unwrap(), commit().unwrap()), (Some(1), None));
+    assert_eq!(sorted_ids(&table), [0, 1]);
+}
+
+#[test]
+fn a_panic_of_the_callers_own_stays_one_and_commits_nothing() {
+    let (_store, table) = TempStore::with(orders());
+    let in_place = || drop(table.append_in_place(1, |_| panic!("mine")));
+    let in_parts = || drop(table.commit_in_parts::<Error>(1, |_, _| panic!("mine")));
+    for write in [&in_place as &dyn Fn(), &in_parts] {
+        let panic = catch_unwind(AssertUnwindSafe(write)).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"mine"));
+    }
+    assert_eq!(table.append_row((1, 1)).unwrap(), 1);
     table.check().unwrap();
 }

@@ -174,3 +174,13 @@ fn an_append_table_that_grows_by_batches_takes_little_more_than_its_rows() {
         );
     }
 }
+
+#[test]
+fn a_row_that_starts_a_chunk_is_taken_although_a_whole_chunk_would_pass_max_bytes() {
+    let (_store, table) = TempStore::with(orders());
+    table.append(&order_batch(0..65_536, 1)).unwrap();
+    let cap = file_bytes(&table) + (200 << 10);
+    table.configure(|it| it.max_bytes = Some(cap)).unwrap();
+    table.append_row((65_536, 1)).unwrap();
+    assert!(file_bytes(&table) <= cap);
+}

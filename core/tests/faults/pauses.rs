@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use ticktable::arrow_array::types::Int64Type;
 use ticktable::crash::Point;
+use ticktable::{Result, Slab, Table, Version};
 
 use crate::model::{KINDS, Kind};
 use crate::process::{Child, Status, When, alone, fork, moments, raise_at, succeed, trace};
@@ -47,33 +49,51 @@ fn a_paused_writer_stops_no_reader_and_other_writers_are_told_who_it_is() {
     });
 }
 
-/// The kernel drops a dead process's locks only after its memory, which takes long if that is much.
+/// Kills a writer in mid-commit, but keeps its proof of life for as long as the result lives. The
+/// kernel does that too, while it takes a large process apart.
+fn kill_slowly(table: &Table, write: impl FnOnce() -> Result<Version>) -> Child {
+    let mut writer = fork(|line| {
+        // SAFETY: The process has one thread. Unlike `fork`, this runs no handler, so the copy
+        // shares the writer's descriptors.
+        if unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } == 0 {
+            line.wait_for_hang_up();
+            // SAFETY: It only ends the process.
+            unsafe { libc::_exit(0) };
+        }
+        let _pin = table.snapshot().unwrap();
+        raise_at(When::At(Point::Drafted), libc::SIGKILL);
+        write().unwrap();
+    });
+    assert_eq!(writer.wait(), Status::Killed);
+    assert_eq!(table.stats().unwrap().readers.len(), 1, "it seems alive");
+    writer
+}
+
 #[test]
 fn the_next_writer_does_not_wait_until_a_dead_one_has_been_taken_apart() {
     alone(|| {
         let (_directory, store) = scratch();
         let table = store.create("table", Kind::Keyed.spec()).unwrap();
         table.upsert_row((1, 1)).unwrap();
-        let mut writer = fork(|line| {
-            // SAFETY: The process has one thread. Unlike `fork`, this runs no handler, so the copy
-            // keeps the writer's proof of life open until the test hangs up.
-            if unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } == 0 {
-                line.wait_for_hang_up();
-                // SAFETY: It only ends the process.
-                unsafe { libc::_exit(0) };
-            }
-            let _pin = table.snapshot().unwrap();
-            raise_at(When::At(Point::Drafted), libc::SIGKILL);
-            table.upsert_row((1, 2)).unwrap();
-        });
-        assert_eq!(writer.wait(), Status::Killed);
-        assert_eq!(
-            table.stats().unwrap().readers.len(),
-            1,
-            "it should still seem alive"
-        );
+        let _remains = kill_slowly(&table, || table.upsert_row((1, 2)));
         let impatient = table.clone().with_write_timeout(Some(Duration::ZERO));
         assert_eq!(impatient.upsert_row((1, 3)).unwrap(), 2);
+        table.check().unwrap();
+    });
+}
+
+#[test]
+fn the_next_writer_waits_for_all_the_threads_of_one_that_lent_out_memory() {
+    alone(|| {
+        let (_directory, store) = scratch();
+        let table = store.create("table", Kind::Append.spec()).unwrap();
+        let fill =
+            |slab: &mut Slab| (0..2).try_for_each(|at| slab.column::<Int64Type>(at).map(drop));
+        let remains = kill_slowly(&table, || table.append_in_place(1, fill));
+        let impatient = table.clone().with_write_timeout(Some(Duration::ZERO));
+        assert_refused(impatient.append_row((1, 1)), "Timeout", "writer lock");
+        drop(remains);
+        assert_eq!(table.append_row((1, 1)).unwrap(), 1);
         table.check().unwrap();
     });
 }
