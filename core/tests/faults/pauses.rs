@@ -87,13 +87,14 @@ fn the_next_writer_waits_for_all_the_threads_of_one_that_lent_out_memory() {
     alone(|| {
         let (_directory, store) = scratch();
         let table = store.create("table", Kind::Append.spec()).unwrap();
+        table.append_row((0, 0)).unwrap();
         let fill =
             |slab: &mut Slab| (0..2).try_for_each(|at| slab.column::<Int64Type>(at).map(drop));
         let remains = kill_slowly(&table, || table.append_in_place(1, fill));
         let impatient = table.clone().with_write_timeout(Some(Duration::ZERO));
         assert_refused(impatient.append_row((1, 1)), "Timeout", "writer lock");
         drop(remains);
-        assert_eq!(table.append_row((1, 1)).unwrap(), 1);
+        assert_eq!(table.append_row((1, 1)).unwrap(), 2);
         table.check().unwrap();
     });
 }
