@@ -15,7 +15,7 @@ use crate::error::{Result, invalid, quoted};
 use crate::event::{Batch, Places, Sink};
 use crate::input::{Bytes, Input};
 use crate::selection::choose_all;
-use crate::text::{self, Misfit, Spelling, Typed};
+use crate::text::{self, Misfit, Spelling, TypeSource};
 use crate::write::{Nulls, json_texts};
 use crate::{Format, ReadOptions, json};
 
@@ -79,7 +79,7 @@ impl Columns {
         let chosen = choose_all(options, &names)?.into_iter();
         let (sources, fields): (_, Vec<_>) = chosen
             .map(|(index, chosen)| match chosen.field {
-                Some((field, Typed::ByOption)) => ((index, true), field),
+                Some((field, TypeSource::Option)) => ((index, true), field),
                 _ => (
                     (index, false),
                     file.field(index).clone().with_name(chosen.name),
@@ -89,7 +89,7 @@ impl Columns {
         Ok(Self {
             sources,
             schema: Arc::new(Schema::new_with_metadata(fields, file.metadata().clone())),
-            how: Spelling::new(Typed::ByOption, options),
+            how: Spelling::new(TypeSource::Option, options),
         })
     }
 

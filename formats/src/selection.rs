@@ -4,7 +4,7 @@ use arrow_schema::{Field, Schema};
 
 use crate::ReadOptions;
 use crate::error::{Result, invalid, quoted};
-use crate::text::Typed;
+use crate::text::TypeSource;
 
 /// The column with this name, or else the only one that differs in case and spaces alone.
 pub fn find_column(schema: &Schema, name: &str) -> Option<usize> {
@@ -36,7 +36,7 @@ pub struct Chosen {
     /// The table's spelling, if it has the column.
     pub name: String,
     /// Its type, unless the values are to tell, and who says so.
-    pub field: Option<(Field, Typed)>,
+    pub field: Option<(Field, TypeSource)>,
     /// Its place in `--select`.
     pub rank: usize,
 }
@@ -51,10 +51,10 @@ pub fn choose(options: &ReadOptions, name: &str, siblings: &[&str]) -> Option<Ch
         selected => find(selected.iter(), name, siblings)?,
     };
     let declared = find(options.types.iter().map(Field::name), name, siblings)
-        .map(|index| (&options.types[index], Typed::ByOption));
+        .map(|index| (&options.types[index], TypeSource::Option));
     let in_table = options.table.as_ref().and_then(|table| {
         let index = find(table.fields().iter().map(|it| it.name()), name, siblings)?;
-        Some((table.field(index), Typed::ByTable))
+        Some((table.field(index), TypeSource::Table))
     });
     let name = in_table.map_or(name, |(field, _)| field.name());
     let field = declared

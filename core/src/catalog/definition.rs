@@ -182,6 +182,14 @@ impl Definition {
                     && plain_width.is_some_and(|width| (1..=WIDEST_SLOT).contains(&width)),
             });
         }
+        // Arrow's C interface would cut such a name short.
+        if let Some(field) = schema
+            .flattened_fields()
+            .iter()
+            .find(|it| it.name().contains('\0'))
+        {
+            return Err(invalid!("the name {:?} has a NUL character", field.name()));
+        }
         let kind = match (structure.key.is_empty(), sorted_by.is_empty()) {
             (true, true) => TableKind::Append,
             (false, true) => TableKind::Keyed,

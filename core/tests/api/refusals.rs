@@ -229,3 +229,13 @@ fn a_file_that_is_no_table_is_corrupt() {
         assert_error(store.table("stray"), "Corrupt", &["stray"]);
     }
 }
+
+#[test]
+fn a_name_that_other_languages_could_not_read_is_refused_at_any_depth() {
+    let nested =
+        DataType::Struct(vec![arrow_schema::Field::new("a\0b", DataType::Int8, true)].into());
+    for column in [("a\0b", DataType::Int8), ("outer", nested)] {
+        let created = TempStore::new().create("orders", spec(&[column]));
+        assert_error(created, "InvalidData", &["a\\0b", "NUL"]);
+    }
+}

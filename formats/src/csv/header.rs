@@ -10,7 +10,7 @@ use super::records::{Records, Row, is_blank};
 use crate::error::{Result, invalid, quoted};
 use crate::input::{Chunk, Chunks};
 use crate::limits::FIELDS;
-use crate::text::{self, Spelling, Typed};
+use crate::text::{self, Spelling, TypeSource};
 use crate::{DateOrder, DecimalMark, Format, ReadOptions, find_column};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -308,7 +308,7 @@ fn looks_like_data(field: &str) -> bool {
     ];
     let zoned = DataType::Timestamp(arrow_schema::TimeUnit::Nanosecond, Some("UTC".into()));
     let fits = |(mark, order): (DecimalMark, DateOrder)| {
-        let mut how = Spelling::new(Typed::ByOption, &ReadOptions::default());
+        let mut how = Spelling::new(TypeSource::Option, &ReadOptions::default());
         (how.mark, how.order) = (Some(mark), Some(order));
         let types = [&DataType::Float64, &zoned];
         types

@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::text::{self, Misfit, Spelling, Typed};
+use crate::text::{self, Misfit, Spelling, TypeSource};
 use crate::{DateOrder, DecimalMark, ReadOptions};
 
 /// One way to read a column.
@@ -24,8 +24,8 @@ impl Reading {
 /// whole numbers is no reason to read it as 1005.
 pub fn probe(reading: &Reading) -> Reading {
     let mut probe = reading.clone();
-    if reading.spelling.typed > Typed::ByValues && reading.data_type.is_numeric() {
-        (probe.data_type, probe.spelling.typed) = (DataType::Float64, Typed::ByOption);
+    if reading.spelling.typed > TypeSource::Values && reading.data_type.is_numeric() {
+        (probe.data_type, probe.spelling.typed) = (DataType::Float64, TypeSource::Option);
     }
     probe
 }
@@ -48,7 +48,8 @@ pub fn is_spelled(reading: &Reading, given: &Spelling) -> bool {
 
 /// Whether all that fits `known` is sure to fit `other`, which saves parsing it again.
 pub fn implies(known: &Reading, other: &Reading, given: &Spelling) -> bool {
-    let has_no_fractions = known.data_type.is_integer() && known.spelling.typed == Typed::ByValues;
+    let has_no_fractions =
+        known.data_type.is_integer() && known.spelling.typed == TypeSource::Values;
     let keeps_points = other.spelling.mark != Some(DecimalMark::Comma) || has_no_fractions;
     known.data_type == other.data_type && is_spelled(known, given) && keeps_points
         // Dates with points are day first unless an order is given.
@@ -105,7 +106,7 @@ pub fn all_readings(options: &ReadOptions) -> Vec<Reading> {
         Time64(Nanosecond),
         Utf8,
     ];
-    let given = Spelling::new(Typed::ByValues, options);
+    let given = Spelling::new(TypeSource::Values, options);
     let mut readings: Vec<_> = types.iter().flat_map(|it| spellings(it, &given)).collect();
     // 1.234 is a fraction before it is a whole number with its digits in groups.
     readings.sort_by_key(|it| (it.data_type.is_string(), !is_spelled(it, &given)));

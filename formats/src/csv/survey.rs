@@ -12,7 +12,7 @@ use super::reading::{Reading, all_readings, fits_most, implies, is_spelled, prob
 use super::records::Records;
 use crate::error::{Error, Result, invalid, quoted, type_option};
 use crate::selection::choose_all;
-use crate::text::{Misfit, Spelling, Typed};
+use crate::text::{Misfit, Spelling, TypeSource};
 use crate::{DateOrder, DecimalMark, ReadOptions, json};
 
 #[derive(Clone)]
@@ -77,7 +77,7 @@ impl Survey {
                 trims: layout.dialect.trims,
                 nulls: options.nulls.clone(),
             },
-            given: Spelling::new(Typed::ByValues, options),
+            given: Spelling::new(TypeSource::Values, options),
             delimiter: layout.dialect.delimiter,
         })
     }
@@ -137,7 +137,9 @@ impl Survey {
             let reading = column.choose(&self.given, &evidence)?.clone();
             notes.extend(column.note(&reading, &self.given));
             let field = match (reading.spelling.typed, &reading.data_type) {
-                (Typed::ByValues, DataType::Null) => column.is_named.then(|| column.field.clone()),
+                (TypeSource::Values, DataType::Null) => {
+                    column.is_named.then(|| column.field.clone())
+                }
                 (_, data_type) => Some(column.field.clone().with_data_type(data_type.clone())),
             };
             columns.push(plan::Column {
@@ -227,7 +229,7 @@ impl Column {
         if is_spelled(best, given) {
             // Beside 2,5 the text 1.234 is over a thousand.
             let is_contradicted = best.data_type.is_numeric()
-                && !(best.data_type.is_integer() && how.typed == Typed::ByValues)
+                && !(best.data_type.is_integer() && how.typed == TypeSource::Values)
                 && evidence.mark == Some(DecimalMark::Comma)
                 && !self.has_been_sent;
             return Ok(by_mark.filter(|_| is_contradicted).unwrap_or(best));
@@ -237,7 +239,7 @@ impl Column {
                 .with(|it| it.mark == Some(DecimalMark::Comma))
                 .is_some();
             // Text is no rival where the type is settled.
-            let is_settled = self.has_been_sent || how.typed > Typed::ByValues;
+            let is_settled = self.has_been_sent || how.typed > TypeSource::Values;
             let is_clear = !has_rival || (is_settled && how.mark == Some(DecimalMark::Comma));
             return by_mark.or(is_clear.then_some(best)).ok_or_else(|| {
                 self.ambiguous(

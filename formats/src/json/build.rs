@@ -204,7 +204,7 @@ impl<'a> Column<'a> {
     fn advice(&self) -> String {
         let name = argument(self.name);
         match self.how.typed {
-            text::Typed::ByOption => format!("give another --type, or pass --drop {name}"),
+            text::TypeSource::Option => format!("give another --type, or pass --drop {name}"),
             _ => format!("pass --widen to let the table's column widen, or --drop {name}"),
         }
     }

@@ -14,7 +14,7 @@ use crate::error::{Result, invalid, quoted, type_option};
 use crate::event::{Batch, Places};
 use crate::limits::{CHUNK_BYTES, FIELDS};
 use crate::selection::{check_names, choose};
-use crate::text::{Spelling, Typed};
+use crate::text::{Spelling, TypeSource};
 
 /// Decodes separate JSON objects, such as messages, with a schema that widens as it must.
 ///
@@ -42,7 +42,7 @@ pub struct JsonDecoder {
 #[derive(Clone)]
 struct Known {
     shape: Shape,
-    typed: Typed,
+    typed: TypeSource,
     rank: usize,
 }
 
@@ -112,9 +112,9 @@ impl JsonDecoder {
         let siblings: Vec<_> = members.iter().map(|(key, _)| &**key).collect();
         let column = choose(&self.options, key, &siblings).map(|chosen| {
             let (shape, typed) = match chosen.field {
-                Some((field, Typed::ByOption)) => (Shape::exactly(field), Typed::ByOption),
+                Some((field, TypeSource::Option)) => (Shape::exactly(field), TypeSource::Option),
                 Some((field, typed)) => (Shape::of_table(&field, self.options.widen), typed),
-                None => (Shape::default(), Typed::ByTable),
+                None => (Shape::default(), TypeSource::Table),
             };
             let (entry, rank) = (self.columns.entry(chosen.name), chosen.rank);
             let index = entry.index();

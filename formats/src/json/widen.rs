@@ -7,7 +7,7 @@ use super::{is_json_text, parse_cells};
 use crate::ReadOptions;
 use crate::error::Result;
 use crate::event::Places;
-use crate::text::{Spelling, Typed};
+use crate::text::{Spelling, TypeSource};
 use crate::write::{Nulls, json_texts};
 
 /// The rows in a later schema of the same reader. Columns match by name, and a new one is null.
@@ -34,6 +34,6 @@ fn widen_column(array: &ArrayRef, from: &FieldRef, to: &Field) -> Result<ArrayRe
     }
     let texts = json_texts(from, array, Nulls::Omitted)?;
     let cells: Vec<_> = texts.iter().collect();
-    let how = Spelling::new(Typed::ByTable, &ReadOptions::default());
+    let how = Spelling::new(TypeSource::Table, &ReadOptions::default());
     parse_cells(&cells, to, &how).map_err(|refusal| refusal.placed(&Places::RowsAfter(0)))
 }

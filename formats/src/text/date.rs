@@ -6,7 +6,7 @@ use arrow_schema::TimeUnit;
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
-use super::{Spelling, Typed};
+use super::{Spelling, TypeSource};
 use crate::DateOrder;
 
 /// `%B` reads `Jan` too.
@@ -30,7 +30,7 @@ pub fn days(text: &str, how: &Spelling) -> Option<i32> {
 
 pub fn time(text: &str, unit: TimeUnit, how: &Spelling) -> Option<i64> {
     // 12:30 might be a score, or minutes and seconds.
-    let is_clear = how.typed > Typed::ByValues || text.matches(':').count() == 2;
+    let is_clear = how.typed > TypeSource::Values || text.matches(':').count() == 2;
     let (time, "") = clock(text).filter(|_| is_clear)? else {
         return None;
     };
@@ -40,7 +40,7 @@ pub fn time(text: &str, unit: TimeUnit, how: &Spelling) -> Option<i64> {
 
 #[inline]
 pub fn timestamp(text: &str, unit: TimeUnit, zone: Option<Tz>, how: &Spelling) -> Option<i64> {
-    let may_be_a_count = how.typed == Typed::ByOption && how.date_format.is_none();
+    let may_be_a_count = how.typed == TypeSource::Option && how.date_format.is_none();
     if may_be_a_count && let Ok(count) = text.parse() {
         return Some(count);
     }
@@ -48,7 +48,7 @@ pub fn timestamp(text: &str, unit: TimeUnit, zone: Option<Tz>, how: &Spelling) -
     let seconds = match (offset, zone) {
         (None, None) => local.and_utc().timestamp(),
         (Some(offset), Some(_)) => local.and_utc().timestamp() - i64::from(offset),
-        (None, Some(zone)) if how.typed > Typed::ByValues => {
+        (None, Some(zone)) if how.typed > TypeSource::Values => {
             local.and_local_timezone(zone).single()?.timestamp()
         }
         _ => return None,
@@ -118,7 +118,7 @@ fn digits(text: &str) -> Option<(u32, usize, &str)> {
 fn numeric_date<'a>(text: &'a str, how: &Spelling) -> Option<(NaiveDate, &'a str)> {
     let date = |year: u32, month, day| NaiveDate::from_ymd_opt(year as i32, month, day);
     let (first, first_len, rest) = digits(text)?;
-    if first_len == 8 && how.typed > Typed::ByValues {
+    if first_len == 8 && how.typed > TypeSource::Values {
         return Some((date(first / 10_000, first / 100 % 100, first % 100)?, rest));
     }
     let separator = rest.bytes().next().filter(|it| b"-/.".contains(it))?;

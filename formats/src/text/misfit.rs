@@ -2,7 +2,7 @@
 
 use arrow_schema::{DataType, TimeUnit};
 
-use super::{Spelling, Typed, parse};
+use super::{Spelling, TypeSource, parse};
 use crate::error::{Error, invalid, quoted, type_option};
 use crate::{DateOrder, DecimalMark};
 
@@ -15,10 +15,10 @@ pub fn explain(column: &str, text: &str, to: &DataType, how: &Spelling, advice: 
     };
     let is_a_date = |order| fits(&|it| (it.order, it.has_short_years) = (Some(order), true));
     let name = type_name(to);
-    let advice = if how.typed == Typed::ByValues {
+    let advice = if how.typed == TypeSource::Values {
         let option = type_option(column, "string");
         format!("the rows before it were, so load the file afresh with {option}")
-    } else if fits(&|it| it.typed = Typed::ByOption) {
+    } else if fits(&|it| it.typed = TypeSource::Option) {
         let option = type_option(column, &name);
         match to {
             DataType::Timestamp(..) => format!("if it counts that unit from 1970, pass {option}"),

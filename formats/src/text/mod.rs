@@ -20,19 +20,19 @@ use crate::{DateOrder, DecimalMark, ReadOptions};
 
 /// Where a column's type comes from. The surer it is, the more spellings are taken.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Typed {
+pub enum TypeSource {
     /// The values. They must look like nothing else.
-    ByValues,
+    Values,
     /// The table. `5.0` is a whole number, and `yes` is true.
-    ByTable,
+    Table,
     /// `--type`. `007` is 7, and a number is a count of a timestamp's units.
-    ByOption,
+    Option,
 }
 
 /// How the values of a column are written.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spelling {
-    pub typed: Typed,
+    pub typed: TypeSource,
     /// Without one, numbers have a point and no groups.
     pub mark: Option<DecimalMark>,
     /// Without one, only dates that need none are taken.
@@ -42,7 +42,7 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    pub fn new(typed: Typed, options: &ReadOptions) -> Self {
+    pub fn new(typed: TypeSource, options: &ReadOptions) -> Self {
         Self {
             typed,
             mark: options.decimal_mark,
@@ -209,7 +209,7 @@ fn primitive<T: ArrowPrimitiveType>(
 
 fn boolean(text: &str, how: &Spelling) -> Option<bool> {
     let spellings = match how.typed {
-        Typed::ByValues => 1,
+        TypeSource::Values => 1,
         _ => usize::MAX,
     };
     let is_among =

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use arrow_array::types::DecimalType;
 use arrow_cast::parse::parse_decimal;
 
-use super::{Spelling, Typed};
+use super::{Spelling, TypeSource};
 use crate::DecimalMark;
 
 #[inline]
@@ -15,7 +15,8 @@ pub fn integer<T: FromStr>(text: &str, how: &Spelling) -> Option<T> {
     text.parse().ok().or_else(|| {
         // pandas writes 5 as 5.0 if the column has a gap.
         let (whole, fraction) = text.split_once('.')?;
-        let is_whole = how.typed > Typed::ByValues && fraction.bytes().all(|digit| digit == b'0');
+        let is_whole =
+            how.typed > TypeSource::Values && fraction.bytes().all(|digit| digit == b'0');
         whole.parse().ok().filter(|_| is_whole)
     })
 }
@@ -31,7 +32,7 @@ pub fn float(text: &str, precision_bits: u32, max: f64, how: &Spelling) -> Optio
     let fits = if value.is_finite() {
         // From here up, digits that are written out would be lost, as those of a long id.
         let is_rounded = text.contains(['e', 'E']) || text.ends_with(".0");
-        value.abs() <= max && (is_rounded || how.typed == Typed::ByOption)
+        value.abs() <= max && (is_rounded || how.typed == TypeSource::Option)
     } else {
         let word = text.trim_start_matches(['-', '+']);
         matches!(word, "NaN" | "nan" | "inf" | "Inf" | "Infinity")
@@ -73,7 +74,7 @@ pub fn hexadecimal(text: &str) -> Option<Vec<u8>> {
 /// The number with a point and no groups, unless it is a code that only looks like a number.
 #[inline]
 fn plain<'a>(text: &'a str, how: &Spelling) -> Option<Cow<'a, str>> {
-    if how.typed < Typed::ByOption && is_a_code(text) {
+    if how.typed < TypeSource::Option && is_a_code(text) {
         return None;
     }
     match how.mark {
@@ -92,7 +93,7 @@ fn is_a_code(text: &str) -> bool {
     }
 }
 
-fn ungrouped(text: &str, mark: DecimalMark, typed: Typed) -> Option<Cow<'_, str>> {
+fn ungrouped(text: &str, mark: DecimalMark, typed: TypeSource) -> Option<Cow<'_, str>> {
     let (point, other) = match mark {
         DecimalMark::Point => ('.', ','),
         DecimalMark::Comma => (',', '.'),
@@ -102,7 +103,7 @@ fn ungrouped(text: &str, mark: DecimalMark, typed: Typed) -> Option<Cow<'_, str>
         None => (text, None),
     };
     // With nothing more to go by, 555 123 456 is a telephone number.
-    let spaces_group = fraction.is_some() || typed > Typed::ByValues;
+    let spaces_group = fraction.is_some() || typed > TypeSource::Values;
     let is_separator = |c| {
         c == other || matches!(c, '\'' | '’' | '\u{a0}' | '\u{202f}') || (c == ' ' && spaces_group)
     };

@@ -86,6 +86,9 @@ fn options(nulls: Nulls) -> EncoderOptions {
 #[derive(Debug)]
 struct Faithful;
 
+/// Appends the JSON of a row.
+type Encode<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) + 'a>;
+
 impl EncoderFactory for Faithful {
     fn make_default_encoder<'a>(
         &self,
@@ -93,7 +96,7 @@ impl EncoderFactory for Faithful {
         array: &'a dyn Array,
         options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let encode: Box<dyn FnMut(usize, &mut Vec<u8>) + 'a> = match array.data_type() {
+        let encode: Encode<'a> = match array.data_type() {
             // Arrow writes null for what JSON has no number for.
             floats if floats.is_floating() => {
                 let wide = cast(array, &DataType::Float64)?
@@ -121,10 +124,10 @@ impl EncoderFactory for Faithful {
             DataType::Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
                 let mut values = make_encoder(field, dictionary.values(), options)?;
-                let has_values = !dictionary.values().is_empty();
-                let keys = has_values
-                    .then(|| dictionary.normalized_keys())
-                    .unwrap_or_default();
+                let keys = match dictionary.values().len() {
+                    0 => Vec::new(),
+                    _ => dictionary.normalized_keys(),
+                };
                 Box::new(move |row, out| values.encode(keys[row], out))
             }
             // Arrow hands items the field of their list, which does not say that they are JSON.
