@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal256Type, Float64Type, Int64Type};
+use arrow_array::types::{Decimal256Type, Float64Type, Int64Type, UInt64Type};
 use arrow_schema::DataType::*;
 use ticktable::{Value, type_name};
 
@@ -30,7 +30,12 @@ pub(super) fn key_values(keys: &ArrayRef) -> Result<Vec<Value<'static>>> {
     };
     match plain(keys.data_type()) {
         Boolean => each(cast(keys, &Boolean)?.as_boolean(), Value::Bool),
-        integer if integer.is_integer() => decimals(0),
+        // Not as decimals: a key of a temporal type may come as its count.
+        UInt64 => each(
+            cast(keys, &UInt64)?.as_primitive::<UInt64Type>(),
+            Value::UInt,
+        ),
+        integer if integer.is_integer() => counts(keys, &Value::Int),
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
             decimals(scale)
         }
