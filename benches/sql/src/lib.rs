@@ -1,0 +1,1 @@
+//! Peers of ticktable's SQL and live views.

@@ -1,0 +1,1 @@
+//! Logical plans of DataFusion, maintained by differential dataflow.

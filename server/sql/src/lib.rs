@@ -1,0 +1,1 @@
+//! SQL over snapshots of ticktable's tables, on DataFusion.

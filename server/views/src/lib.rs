@@ -1,0 +1,1 @@
+//! Keeps the live views of a store up to date.
