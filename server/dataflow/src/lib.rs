@@ -1,1 +1,26 @@
 //! Logical plans of DataFusion, maintained by differential dataflow.
+//!
+//! A [`Plan`] is a query that has been checked and lowered to a graph of a few kinds of node. An
+//! [`Engine`] renders plans as dataflows, takes the changes of their sources one step at a time,
+//! and gives back the net changes of each view. It knows nothing of where rows are stored.
+//!
+//! Rows travel between operators as Arrow batches, so that DataFusion evaluates expressions a
+//! batch at a time, and are packed into bytes only where they are kept.
+
+mod changes;
+mod codec;
+mod engine;
+mod error;
+mod failures;
+mod flow;
+mod node;
+mod operator;
+mod packed;
+mod plan;
+mod render;
+
+pub use changes::Changes;
+pub use engine::{Engine, Output, StateSize};
+pub use error::Error;
+pub use failures::RowError;
+pub use plan::{Input, Plan, SortColumn};
