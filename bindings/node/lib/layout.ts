@@ -2,7 +2,7 @@
 
 import type * as Arrow from "apache-arrow";
 import { arrow } from "./arrow.js";
-import { type ArrayClass, Loan, type Region } from "./loan.js";
+import { type ArrayClass, arrayOn, type Extent, Loan, type Region } from "./loan.js";
 import { type Id, native, type Part, type RawLayout } from "./native.js";
 import type { NumberArray } from "./types.js";
 
@@ -24,6 +24,8 @@ interface Span {
   region: Region;
   offset: number;
   bytes: number;
+  /** Made for the first array on it. */
+  extent?: Extent;
 }
 
 /** One Arrow array. Its first span is its validity bitmap. */
@@ -110,7 +112,12 @@ function times<T>(count: number, make: () => T): T[] {
 function view<T>(Class: ArrayClass<T>, span: Span | undefined, limit = Infinity): T {
   if (span === undefined || span.bytes === 0) return new Class(0);
   const length = Math.min(limit, Math.floor(span.bytes / Class.BYTES_PER_ELEMENT));
-  return span.loan.view(Class, span.region, span.offset, length);
+  if (length === 0) return new Class(0);
+  // A byte stream takes the memory away from an array that it is given.
+  if (!span.extent?.region.buffer.byteLength) {
+    span.extent = span.loan.extent(span.region, span.offset, length * Class.BYTES_PER_ELEMENT);
+  }
+  return arrayOn(Class, span.extent);
 }
 
 function childData(type: Arrow.DataType, nodes: Node[]): Arrow.Data[] {

@@ -36,6 +36,13 @@ function declareLater(region: Region): void {
   turnIsOpen = true;
 }
 
+function sharePart(of: Serial, offset: number, bytes: number): Region {
+  const [buffer, serial] = native.sharePart(of, offset, bytes);
+  const part = { buffer, serial };
+  declareLater(part);
+  return part;
+}
+
 function endTurn(): void {
   turn++;
   turnIsOpen = false;
@@ -69,10 +76,15 @@ export class Loan {
     regions.forEach(declareLater);
   }
 
-  view<T>(Class: ArrayClass<T>, region: Region, offset: number, length: number): T {
-    const array = new Class(region.buffer, offset, length);
-    const bytes = length * Class.BYTES_PER_ELEMENT;
-    return guard(array, { loan: this, region, offset, bytes });
+  /**
+   * The place for an array. In a mapping it gets a buffer to itself, because a structured clone
+   * takes all of an array's buffer, and the bytes around it belong to other versions.
+   */
+  extent(region: Region, offset: number, bytes: number): Extent {
+    if (region.serial === undefined) return { loan: this, region, offset, bytes };
+    const part = sharePart(region.serial, offset, bytes);
+    this.#own.add(part);
+    return { loan: this, region: part, offset: 0, bytes };
   }
 
   /** A buffer that stays whole for as long as something else could need it. */
@@ -85,11 +97,9 @@ export class Loan {
       this.#exposed.set(extent, region);
       return region.buffer;
     }
-    const [buffer, serial] = native.sharePart(region.serial, offset, bytes);
-    const part = { buffer, serial };
+    const part = sharePart(region.serial, offset, bytes);
     this.#exposed.set(extent, part);
-    declareLater(part);
-    return buffer;
+    return part.buffer;
   }
 
   /** Empties all that Node cannot be using, now or once its requests have ended. */
@@ -113,7 +123,7 @@ export class Loan {
 }
 
 /** Where an array that we made lies. Its subarrays share it. */
-interface Extent {
+export interface Extent {
   readonly loan: Loan;
   readonly region: Region;
   readonly offset: number;
@@ -132,25 +142,21 @@ const BUFFER: PropertyDescriptor = {
   },
 };
 
-const BYTE_OFFSET: PropertyDescriptor = {
-  get(this: Guarded) {
-    const { region, offset } = this[EXTENT];
-    const real = Reflect.get(TYPED_ARRAY, "byteOffset", this);
-    return region.serial === undefined ? real : Math.max(0, real - offset);
-  },
-};
-
 const SUBARRAY: PropertyDescriptor = {
   value(this: Guarded, start?: number, end?: number) {
     return guard(TYPED_ARRAY.subarray.call(this, start, end), this[EXTENT]);
   },
 };
 
+export function arrayOn<T>(Class: ArrayClass<T>, extent: Extent): T {
+  const { region, offset, bytes } = extent;
+  return guard(new Class(region.buffer, offset, bytes / Class.BYTES_PER_ELEMENT), extent);
+}
+
 /** Hidden own properties, where a subclass would make the array unequal to a plain one. */
 function guard<T>(array: T, extent: Extent): T {
   Object.defineProperty(array, EXTENT, { value: extent });
   Object.defineProperty(array, "buffer", BUFFER);
-  Object.defineProperty(array, "byteOffset", BYTE_OFFSET);
   return Object.defineProperty(array, "subarray", SUBARRAY);
 }
 
@@ -160,5 +166,5 @@ export function bytesOf(array: ArrayBufferView | undefined): Uint8Array {
   if (!array?.byteLength) return new Uint8Array();
   const real = EXTENT in array ? TYPED_ARRAY : array;
   const buffer = Reflect.get(real, "buffer", array) as ArrayBuffer;
-  return new Uint8Array(buffer, Reflect.get(real, "byteOffset", array), array.byteLength);
+  return new Uint8Array(buffer, array.byteOffset, array.byteLength);
 }

@@ -1,8 +1,8 @@
 //! Where each buffer of some rows lies, so that JavaScript can lay typed arrays over them.
 //!
-//! Buffers are grouped in regions, each of which becomes one `ArrayBuffer`: V8 takes far longer
-//! over many external buffers than over a few large ones. Region 0 is a copy of all that is not in
-//! the table's file. Each other region spans the buffers that start in one stretch of the file.
+//! Buffers are grouped in regions. Region 0 is a copy of all that is not in the table's file. Each
+//! other region is one mapping, which spans the buffers in one segment of the file. The bytes
+//! between those belong to other versions, so JavaScript gets no buffer over a whole mapping.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,8 +21,6 @@ use crate::rows::{self, Part};
 
 /// No buffer crosses a multiple of this in the file, and no mapping may.
 const SEGMENT_BYTES: u64 = 1 << 32;
-/// Well under the 64 MiB of external memory at which V8 starts a collection.
-const STRETCH_BYTES: u64 = 16 << 20;
 /// Enough for any typed array.
 const ALIGNMENT: u64 = 8;
 
@@ -40,9 +38,10 @@ pub struct Layout<'env> {
 pub struct Region<'env> {
     /// Its number in `words`.
     pub index: u32,
+    /// The mapping's first byte. It keeps the mapping, for `share_part`.
     pub buffer: Unknown<'env>,
     pub serial: Serial,
-    /// What to take from an offset to get a place in the buffer.
+    /// What to take from an offset to get a place in the mapping.
     pub base: f64,
 }
 
@@ -90,7 +89,7 @@ impl Survey<'_> {
             return self.note([0, start, buffer.len()]);
         };
         let (start, end) = (offset - offset % ALIGNMENT, offset + buffer.len() as u64);
-        let index = 1 + (start / STRETCH_BYTES) as u32;
+        let index = 1 + (start / SEGMENT_BYTES) as u32;
         let span = self.spans.entry(index).or_insert(start..end);
         *span = span.start.min(start)..span.end.max(end);
         self.note([index as usize, offset as usize, buffer.len()]);
@@ -132,30 +131,25 @@ pub fn rows_layout(
     }))
 }
 
-/// Maps what the rows use of each segment once, and makes its regions.
+/// Maps what the rows use of each segment.
 fn share<'env>(
     env: &'env Env,
     rows: &Rows,
     spans: BTreeMap<u32, Range<u64>>,
 ) -> Result<Option<Vec<Region<'env>>>> {
-    let spans = Vec::from_iter(spans);
     let mut regions = Vec::new();
-    for spans in spans.chunk_by(|a, b| a.1.start / SEGMENT_BYTES == b.1.start / SEGMENT_BYTES) {
-        let start = spans[0].1.start;
-        let end = spans.iter().fold(start, |end, (_, span)| end.max(span.end));
-        let mapping = foreign::map_private(rows, start..end).coded()?.into();
-        for (index, span) in spans {
-            let within = (span.start - start) as usize..(span.end - start) as usize;
-            let Some((buffer, serial)) = mapping::share(env, &mapping, within)? else {
-                return Ok(None);
-            };
-            regions.push(Region {
-                index: *index,
-                buffer,
-                serial,
-                base: span.start as f64,
-            });
-        }
+    for (index, span) in spans {
+        let base = span.start as f64;
+        let mapping = foreign::map_private(rows, span).coded()?;
+        let Some((buffer, serial)) = mapping::share(env, mapping)? else {
+            return Ok(None);
+        };
+        regions.push(Region {
+            index,
+            buffer,
+            serial,
+            base,
+        });
     }
     Ok(Some(regions))
 }

@@ -30,6 +30,8 @@ pub type Serial = i64;
 struct Shared {
     mapping: Rc<PrivateMapping>,
     range: Range<usize>,
+    /// The first buffer of a mapping stands for its pin.
+    is_first: bool,
 }
 
 struct Buffers {
@@ -51,21 +53,27 @@ fn buffers<R>(work: impl FnOnce(&mut Buffers) -> R) -> R {
 }
 
 impl Shared {
-    /// What we add to V8's count for this buffer. A declared one counts for its pin too.
+    /// What we add to V8's count for this buffer.
     fn weight(&self, is_declared: bool) -> i64 {
         match is_declared {
-            true => PIN_WEIGHT_BYTES,
+            true => i64::from(self.is_first) * PIN_WEIGHT_BYTES,
             false => -(self.range.len() as i64),
         }
     }
 }
 
-/// A buffer over part of a mapping, or `None` if the runtime forbids external buffers.
-pub(crate) fn share<'env>(
-    env: &'env Env,
-    mapping: &Rc<PrivateMapping>,
-    range: Range<usize>,
-) -> Result<Option<(Unknown<'env>, Serial)>> {
+/// A buffer over the first byte of a mapping, or `None` if the runtime forbids external buffers.
+pub(crate) fn share(env: &Env, mapping: PrivateMapping) -> Result<Option<(Unknown<'_>, Serial)>> {
+    let shared = Shared {
+        mapping: mapping.into(),
+        range: 0..1,
+        is_first: true,
+    };
+    external_buffer(env, shared)
+}
+
+fn external_buffer(env: &Env, shared: Shared) -> Result<Option<(Unknown<'_>, Serial)>> {
+    let Shared { mapping, range, .. } = &shared;
     assert!(range.start <= range.end && range.end <= mapping.len());
     let serial = buffers(|buffers| {
         buffers.last += 1;
@@ -88,8 +96,6 @@ pub(crate) fn share<'env>(
         return Ok(None);
     }
     check(status)?;
-    let mapping = mapping.clone();
-    let shared = Shared { mapping, range };
     report_weight(env, shared.weight(false));
     buffers(|buffers| buffers.live.insert(serial, shared));
     // SAFETY: the call above made `buffer` in this environment and scope.
@@ -97,15 +103,20 @@ pub(crate) fn share<'env>(
     Ok(Some((buffer, serial)))
 }
 
-/// A second buffer over part of a shared one. It keeps the mapping by itself.
+/// A buffer over part of the mapping of another, counted from that one's start. It keeps the
+/// mapping by itself.
 #[napi(catch_unwind)]
 pub fn share_part(env: &Env, of: Serial, offset: i64, len: i64) -> Result<(Unknown<'_>, Serial)> {
-    let found = buffers(|buffers| {
-        let Shared { mapping, range } = buffers.live.get(&of)?;
-        Some((mapping.clone(), range.start + offset as usize))
+    let shared = buffers(|buffers| {
+        let Shared { mapping, range, .. } = buffers.live.get(&of)?;
+        let start = range.start + offset as usize;
+        Some(Shared {
+            mapping: mapping.clone(),
+            range: start..start + len as usize,
+            is_first: false,
+        })
     });
-    let (mapping, start) = found.ok_or_else(|| internal("the buffer is gone"))?;
-    let part = share(env, &mapping, start..start + len as usize)?;
+    let part = external_buffer(env, shared.ok_or_else(|| internal("the buffer is gone"))?)?;
     part.ok_or_else(|| internal("Node refused a second buffer"))
 }
 

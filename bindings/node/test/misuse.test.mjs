@@ -102,6 +102,17 @@ test("an array that is handed to a stream or cloned keeps its version", async (t
   assert.deepEqual(clone, IDS);
 });
 
+test("a clone of an array brings no byte of another column or version along", (t) => {
+  const numbers = filledNumbers(t);
+  churn(numbers);
+  const snapshot = numbers.snapshot();
+  const inArrow = snapshot.toArrow().getChild("id").data[0].values;
+  for (const array of [...snapshot.chunks("n"), inArrow]) {
+    assert.deepEqual(new Int32Array(structuredClone(array).buffer), array);
+  }
+  snapshot.close();
+});
+
 test("starting other processes neither takes a pin away nor leaves one behind", (t) => {
   const numbers = filledNumbers(t);
   const snapshot = numbers.snapshot();
