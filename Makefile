@@ -63,7 +63,8 @@ long-memcheck:
 	core/memcheck.sh
 
 long-fuzz:
-	core/fuzz/run.sh 600
+	tests/fuzz.sh core/fuzz -max_total_time=600 -max_len=96 -len_control=0 -rss_limit_mb=2048
+	tests/fuzz.sh server/barrage/fuzz -max_total_time=120 -max_len=256 -malloc_limit_mb=16
 
 # The torture has a target of its own, on optimised builds.
 long-processes: system-packages .venv/tools-installed dev

@@ -144,7 +144,8 @@ fn opening_and_closing_ten_thousand_times_leaks_nothing() {
         let (open, private) = (descriptors(), private_bytes());
         assert!((2000..10_000).map(use_once).max().unwrap() <= shared);
         assert_eq!(descriptors(), open);
-        assert!(private_bytes() < private + (256 << 10));
+        // valgrind holds on to what is freed.
+        assert!(private_bytes() < private + (256 << 10) || is_under_memcheck());
         assert_eq!(mappings(&path), []);
     });
 }

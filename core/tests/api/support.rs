@@ -22,6 +22,10 @@ pub fn scaled<T>(quick: T, long: T) -> T {
     }
 }
 
+pub fn is_under_memcheck() -> bool {
+    std::env::var_os("TICKTABLE_MEMCHECK").is_some()
+}
+
 pub struct TempStore {
     store: Store,
     _directory: TempDir,
