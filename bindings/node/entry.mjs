@@ -15,6 +15,7 @@ export const {
   Rows,
   Snapshot,
   Subscription,
+  snapshotTogether,
   Table,
   TicktableError,
   Transaction,

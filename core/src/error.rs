@@ -38,6 +38,9 @@ pub enum Error {
     /// A wait outlasted its time limit.
     #[error("{0}")]
     Timeout(String),
+    /// The table's writer has stopped keeping it current, as when a live view's query fails.
+    #[error("{0}")]
+    Stale(String),
     /// The operating system refused a call.
     #[error("{action}: {source}")]
     Io {
@@ -61,6 +64,7 @@ impl Error {
             Self::Dropped(_) => "Dropped",
             Self::Corrupt(_) => "Corrupt",
             Self::Timeout(_) => "Timeout",
+            Self::Stale(_) => "Stale",
             Self::Io { .. } => "Io",
         }
     }
@@ -77,6 +81,7 @@ impl Error {
         | Self::Dropped(text)
         | Self::Corrupt(text)
         | Self::Timeout(text)
+        | Self::Stale(text)
         | Self::Io { action: text, .. }) = &mut self;
         text.insert_str(0, &format!("{kind} {name:?}: "));
         self

@@ -40,6 +40,7 @@ mod commit;
 pub mod crash;
 #[cfg(not(feature = "crash-points"))]
 mod crash;
+mod derived;
 mod error;
 mod fault;
 pub mod foreign;
@@ -65,6 +66,7 @@ pub use catalog::policy::Settings;
 pub use commit::in_place::Slab;
 pub use commit::row_writer::RowWriter;
 pub use commit::staged::WriteKind;
+pub use derived::snapshot_together;
 pub use error::{Error, Result};
 pub use id::TableId;
 pub use input::{ColumnRef, IntoKey, IntoRow};

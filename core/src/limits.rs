@@ -24,5 +24,7 @@ pub const SUBSCRIPTIONS: usize = 1024;
 pub const SOURCES: usize = 10_000;
 /// Tags on one table.
 pub const TAGS: usize = 10_000;
+/// Bytes in the reason why a table is stale. A longer one is cut short.
+pub const REASON_BYTES: usize = 4096;
 /// The smallest `ring_bytes`.
 pub const MIN_RING_BYTES: u64 = 64 << 10;

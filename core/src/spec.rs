@@ -47,6 +47,7 @@ impl From<&str> for SortColumn {
 pub struct TableSpec {
     schema: SchemaRef,
     key: Vec<String>,
+    nullable_key: bool,
     order_by: Vec<SortColumn>,
     pub(crate) settings: Settings,
     pub(crate) exist_ok: bool,
@@ -60,6 +61,7 @@ impl TableSpec {
         Self {
             schema: schema.into(),
             key,
+            nullable_key: false,
             order_by,
             settings,
             exist_ok: false,
@@ -72,6 +74,15 @@ impl TableSpec {
     pub fn key(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             key: columns.into_iter().map(Into::into).collect(),
+            ..self
+        }
+    }
+
+    /// Whether null and NaN are key values like any other, as they are in SQL's `GROUP BY`.
+    #[must_use]
+    pub fn nullable_key(self, nullable_key: bool) -> Self {
+        Self {
+            nullable_key,
             ..self
         }
     }
@@ -113,7 +124,8 @@ impl TableSpec {
             .iter()
             .map(|it| (it.name.as_str(), it.descending))
             .collect();
-        Definition::declare(self.schema.clone(), &self.key, &order, self.chunk_rows)
+        let key = (&self.key[..], self.nullable_key);
+        Definition::declare(self.schema.clone(), key, &order, self.chunk_rows)
     }
 
     /// The first way in which an existing table is not what this asks for.
@@ -141,6 +153,10 @@ impl TableSpec {
         let (key, order_by) = (key_of(existing), order_of(existing));
         if key != self.key {
             return Some(format!("its key is {key:?}, not {:?}", self.key));
+        }
+        if !key.is_empty() && existing.structure.nullable_key != self.nullable_key {
+            let not = if self.nullable_key { "not " } else { "" };
+            return Some(format!("its key is {not}nullable"));
         }
         let show = |order: &[SortColumn]| -> Vec<String> {
             order

@@ -115,9 +115,7 @@ impl Store {
     pub fn publish(&self, table: Table) -> Result<Table> {
         let name = table.name().to_owned();
         self.call(&name, |path| {
-            if path != table.path() {
-                return Err(invalid!("it was not created in {:?}", self.path));
-            }
+            self.require_own(&table, path)?;
             table.open().file.require_live()?;
             link(table, path, || match find(&name, path)? {
                 Some(_) => Err(self.already_exists()),
@@ -216,6 +214,23 @@ impl Store {
             }
             remove(&file, path)
         })
+    }
+
+    /// Drops this very table, whether it has a name or not. Another that has its name is left alone.
+    pub fn discard(&self, table: &Table) -> Result<()> {
+        self.call(table.name(), |path| {
+            self.require_own(table, path)?;
+            let file = &table.open().file;
+            file.mark_dropped();
+            remove(&file.file, path)
+        })
+    }
+
+    fn require_own(&self, table: &Table, path: &Path) -> Result<()> {
+        match path == table.path() {
+            true => Ok(()),
+            false => Err(invalid!("it was not created in {:?}", self.path)),
+        }
     }
 
     fn already_exists(&self) -> Error {

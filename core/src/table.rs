@@ -73,7 +73,7 @@ impl Table {
 
     /// Runs a call that needs the table not to have been dropped.
     #[inline]
-    fn call<T>(&self, work: impl FnOnce(&Arc<OpenTable>) -> Result<T>) -> Result<T> {
+    pub(crate) fn call<T>(&self, work: impl FnOnce(&Arc<OpenTable>) -> Result<T>) -> Result<T> {
         let open = self.open();
         open.call(|| open.file.require_live().and_then(|()| work(open)))
     }
@@ -175,10 +175,10 @@ impl Table {
     pub fn positions(&self) -> Result<BTreeMap<String, u64>> {
         self.call(|open| {
             let hold = open.hold_current()?;
-            let entries = positions::entries(object::payload(&open.file.read, hold.root.positions));
-            Ok(entries
-                .map(|(name, sequence)| (String::from_utf8_lossy(name).into(), sequence))
-                .collect())
+            Ok(positions::all(object::payload(
+                &open.file.read,
+                hold.root.positions,
+            )))
         })
     }
 
@@ -218,6 +218,11 @@ impl Table {
     /// Some columns or rows, of the current version or of one that is kept.
     pub fn snapshot_with(&self, options: &SnapshotOptions) -> Result<Snapshot> {
         self.call(|open| Snapshot::take(open, options))
+    }
+
+    /// Whether null and NaN are allowed in its key.
+    pub fn has_nullable_key(&self) -> Result<bool> {
+        self.call(|open| Ok(open.definition()?.structure.nullable_key))
     }
 
     /// The newest version, as soon as it is above `after`. `None` on timeout.
@@ -287,10 +292,13 @@ impl Table {
     /// Changes the settings. That makes no version, unless rows expire. `change` runs with the
     /// writer lock held, and perhaps more than once.
     pub fn configure(&self, change: impl Fn(&mut Settings)) -> Result<()> {
-        self.commit(self.write_timeout, |draft, _| {
-            draft.configure(&change).map(|()| Outcome::Reconfigured)
-        })
-        .map(drop)
+        let mut panic = CallersPanic::default();
+        let committed = self.commit(self.write_timeout, |draft, _| {
+            let configured = draft.configure(|settings| panic.catch(|| change(settings)));
+            configured.map(|()| Outcome::Reconfigured)
+        });
+        panic.resume();
+        committed.map(drop)
     }
 
     /// Names a version, by default the current one, and so keeps it readable. A tag can be moved.

@@ -16,7 +16,7 @@ use crate::commit::plan::Plan;
 use crate::commit::row_writer::RowWriter;
 use crate::commit::staged::{Operation, Staged, WriteKind};
 use crate::commit::writer::Outcome;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::fault::CallersPanic;
 use crate::input::{IntoKey, IntoRow, RowValues};
 use crate::read::pin::{Version, VersionRef};
@@ -131,6 +131,11 @@ impl Transaction {
         Ok(())
     }
 
+    /// Forgets the position of every source.
+    pub fn clear_positions(&mut self) {
+        self.staged.push(Operation::ClearPositions);
+    }
+
     fn stage_source(&mut self, source: &str) -> Result<Range<usize>> {
         self.stage(|staged, _| {
             check_name_length(source, "source")?;
@@ -166,6 +171,12 @@ impl Transaction {
     /// Removes the rows with these keys. A key that is not there is ignored.
     pub fn delete(&mut self, keys: &RecordBatch) -> Result<()> {
         self.stage(|staged, definition| staged.batch(definition, WriteKind::Delete, keys))
+    }
+
+    /// For each of these rows, removes one that equals it in every column from a sorted table that
+    /// has no key. A row that is not there is ignored.
+    pub fn remove(&mut self, rows: &RecordBatch) -> Result<()> {
+        self.stage(|staged, definition| staged.removals(definition, rows))
     }
 
     /// Makes these the only rows. On a keyed table, subscribers get only the difference.
@@ -324,6 +335,17 @@ impl Transaction {
     #[inline]
     pub fn commit_within(&mut self, timeout: Duration) -> Result<Option<Version>> {
         self.commit_as(Outcome::Version, Some(timeout))
+    }
+
+    /// Commits a transaction that only sets positions. That makes no version, so subscribers get
+    /// no update.
+    pub fn commit_positions(&mut self) -> Result<()> {
+        self.stage(|staged, _| match staged.has_only_positions() {
+            true => Ok(()),
+            false => Err(invalid!("the transaction changes more than positions")),
+        })?;
+        self.commit_as(Outcome::Amended, self.table.write_timeout())
+            .map(drop)
     }
 
     pub(crate) fn commit_as_first_rows(&mut self) -> Result<()> {

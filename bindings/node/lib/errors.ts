@@ -10,6 +10,7 @@ export type ErrorCode =
   | "Dropped"
   | "Corrupt"
   | "Timeout"
+  | "Stale"
   | "Io"
   | "Closed"
   | "Internal";

@@ -9,3 +9,4 @@ export { Table } from "./table.js";
 export { Transaction } from "./transaction.js";
 export type * from "./types.js";
 export { Update } from "./update.js";
+export { snapshotTogether } from "./views.js";

@@ -107,6 +107,10 @@ interface Library {
   tableNewer(table: Id, after: number): number | null;
   tableWait(notifier: Id, table: Id, after: number): Id;
 
+  viewStale(view: Id): string | null;
+  viewReflects(view: Id, source: string, version: number): boolean;
+  viewWait(notifier: Id, view: Id, source: string, version: number): Id;
+
   writeRows(table: Id, operation: Operation, rows: Uint8Array, length: number): number;
   txBegin(table: Id): Id;
   txColumns(tx: Id): ColumnInfo[];
@@ -126,6 +130,8 @@ interface Library {
   txCommitLater(notifier: Id, tx: Id, timeoutMs: number): Id;
 
   snapshot(table: Id, header: Float64Array, selection?: Selection, at?: number | string): Id;
+  snapshotTogether(views: Id[]): [Id, number[]][];
+  snapshotPositions(held: Id): [string, bigint][];
   rowsSchema(held: Id): SchemaInfo;
   rowsRead(held: Id, part: Part, start: number, end: number, out: Buffer): Buffer | null;
   rowsLayout(held: Id, part: Part, shared: boolean): RawLayout | null;

@@ -177,6 +177,11 @@ export class Snapshot<R = Row> extends Rows<R> implements Disposable {
     return exactDate(this.#millis, this.#nanos);
   }
 
+  /** The last `sequence` of each source, as of this version. */
+  positions(): Record<string, bigint> {
+    return Object.fromEntries(native.snapshotPositions(this.#held.id));
+  }
+
   /** Lets go of the version, and empties the arrays that share its memory. */
   close(): void {
     this.#held.close();

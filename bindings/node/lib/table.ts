@@ -14,9 +14,10 @@ import { Subscription } from "./subscription.js";
 import { Tag } from "./tags.js";
 import { CommitQueue, Draft, Transaction, WRITE_OPTIONS } from "./transaction.js";
 import type * as T from "./types.js";
-import { alive, Job, Limit, nextTurn, turnIsDue, WAIT_OPTIONS } from "./waiting.js";
+import { Limit, nextTurn, outcomeWithin, turnIsDue, WAIT_OPTIONS } from "./waiting.js";
 
 type AsyncWriteOptions = T.WriteOptions & T.WaitOptions;
+type WaitForOptions = T.WaitOptions & { version?: number };
 
 const ASYNC_WRITE_OPTIONS = [...WRITE_OPTIONS, ...WAIT_OPTIONS];
 const SNAPSHOT_OPTIONS = [...SELECT_OPTIONS, "version"];
@@ -43,6 +44,12 @@ export class Table<R = T.Row> implements Disposable {
   constructor(handle: Id) {
     this.#handle = new Handle(handle, "table");
     ({ name: this.name, id: this.id, path: this.path } = native.tableIdentity(handle));
+  }
+
+  /** @internal */
+  static idOf(table: unknown, role: string): Id {
+    if (!(table instanceof Table)) throw check.wrong(role, "a table", table);
+    return table.#handle.id;
   }
 
   get schema(): Arrow.Schema {
@@ -245,11 +252,28 @@ export class Table<R = T.Row> implements Disposable {
     if (turnIsDue()) await nextTurn();
     const newer = native.tableNewer(this.#handle.id, version);
     if (newer !== null || limit.leftMs === 0) return newer;
-    const job = new Job((notifier) => native.tableWait(notifier, this.#handle.id, version));
-    if (await alive(limit.race(job.outcome))) return job.outcome;
-    job.cancel();
-    limit.throwIfAborted();
-    return null;
+    return outcomeWithin(limit, (notifier) => native.tableWait(notifier, this.#handle.id, version));
+  }
+
+  /**
+   * Waits until this live view reflects a version of a table beneath it: by default its newest.
+   * False if the time runs out. Fails with `Stale` if the view has failed to get there.
+   */
+  async waitFor(source: Table<unknown>, options: WaitForOptions = {}): Promise<boolean> {
+    check.options(options, [...WAIT_OPTIONS, "version"], "waitFor");
+    const newest = native.tableVersion(Table.idOf(source, "source"));
+    const version = check.optional(check.count, options.version, "version") ?? newest;
+    const limit = new Limit(options);
+    if (turnIsDue()) await nextTurn();
+    const reflects = native.viewReflects(this.#handle.id, source.id, version);
+    if (reflects || limit.leftMs === 0) return reflects;
+    const start = (notifier: Id) => native.viewWait(notifier, this.#handle.id, source.id, version);
+    return (await outcomeWithin(limit, start)) !== null;
+  }
+
+  /** Why this live view is not following its sources, or null. Its rows are the last right ones. */
+  get stale(): string | null {
+    return native.viewStale(this.#handle.id);
   }
 
   /** Closes this handle. The table, and snapshots and subscriptions made from it, go on. */

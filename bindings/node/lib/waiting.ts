@@ -156,3 +156,15 @@ export async function alive<T>(work: Promise<T>): Promise<T> {
     letExit();
   }
 }
+
+/** The outcome of a native wait, or null if the time runs out. */
+export async function outcomeWithin(
+  limit: Limit,
+  start: (notifier: Id) => Id,
+): Promise<number | null> {
+  const job = new Job(start);
+  if (await alive(limit.race(job.outcome))) return job.outcome;
+  job.cancel();
+  limit.throwIfAborted();
+  return null;
+}

@@ -22,5 +22,6 @@ pub mod store;
 pub mod subscription;
 pub mod table;
 mod tag;
+pub mod views;
 mod watch;
 pub mod write;

@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use napi::Env;
-use napi::bindgen_prelude::{Buffer, Either, Uint8Array};
+use napi::bindgen_prelude::{BigInt, Buffer, Either, Uint8Array};
 use napi_derive::napi;
 use ticktable::{Between, Rows, Snapshot, SnapshotOptions, Table, Update, Window};
 
@@ -106,8 +106,19 @@ pub(crate) fn moment(time: SystemTime) -> [f64; 2] {
     [since.as_millis() as u64 as f64, nanos.into()]
 }
 
-/// Takes a snapshot, and writes to `header` its version, its moment, its length, and whether its
-/// schema differs from that of the handle's last snapshot.
+/// A snapshot's version, moment and length.
+pub(crate) fn figures(snapshot: &Snapshot) -> [f64; 4] {
+    let [millis, nanos] = moment(snapshot.committed_at());
+    [
+        snapshot.version() as f64,
+        millis,
+        nanos,
+        snapshot.len() as f64,
+    ]
+}
+
+/// Takes a snapshot, and writes to `header` its figures, and whether its schema differs from that
+/// of the handle's last snapshot.
 #[napi(catch_unwind)]
 pub fn snapshot(
     env: &Env,
@@ -129,11 +140,22 @@ pub fn snapshot(
         let other_schema = open.snapshot_schema.changes_to(snapshot.schema());
         Ok((snapshot, f64::from(u8::from(other_schema))))
     })?;
-    let [millis, nanos] = moment(snapshot.committed_at());
-    let (version, length) = (snapshot.version() as f64, snapshot.len() as f64);
-    header[..5].copy_from_slice(&[version, millis, nanos, length, other_schema]);
+    header[..4].copy_from_slice(&figures(&snapshot));
+    header[4] = other_schema;
     let held = Held::Snapshot(snapshot);
     Ok(handles::insert_weighing(env, held, PIN_WEIGHT_BYTES))
+}
+
+#[napi(catch_unwind)]
+pub fn snapshot_positions(held: Handle) -> Result<Vec<(String, BigInt)>> {
+    let positions = handles::with(held, |held: &mut Held| match held {
+        Held::Snapshot(snapshot) => snapshot.positions().coded(),
+        Held::Update(_) => Err(internal("an update is not a snapshot")),
+    })?;
+    Ok(positions
+        .into_iter()
+        .map(|(name, at)| (name, at.into()))
+        .collect())
 }
 
 #[napi(catch_unwind)]

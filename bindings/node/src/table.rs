@@ -16,7 +16,7 @@ use crate::schema::{ColumnInfo, LastSchema, SchemaInfo, columns, describe};
 use crate::{jobs, tag};
 
 /// How long `wait` sleeps before it looks whether it was cancelled.
-const WAIT_SLICE: Duration = Duration::from_millis(250);
+pub(crate) const WAIT_SLICE: Duration = Duration::from_millis(250);
 
 pub(crate) struct OpenTable {
     pub table: Table,

@@ -9,7 +9,7 @@ use ticktable::{Transaction, WriteKind};
 use crate::arrow::{Chunks, offers_data};
 use crate::columns::{self, column_name, is_sequence};
 use crate::error::{Result, invalid, type_of};
-use crate::value::{from_python, with_key};
+use crate::value::{from_python, plain, with_key};
 use crate::{helper, schema};
 
 /// Up to this many rows take less time than handing the GIL to another thread may.
@@ -24,6 +24,17 @@ pub enum Write {
     Upsert,
     Delete,
     Replace,
+}
+
+impl Write {
+    /// What becomes of each row, if the call does nothing else.
+    pub fn of_rows(self) -> Option<WriteKind> {
+        match self {
+            Self::Append => Some(WriteKind::Append),
+            Self::Upsert => Some(WriteKind::Upsert),
+            Self::Delete | Self::Replace => None,
+        }
+    }
 }
 
 /// Stages `data` and tells how many rows that touches. After an error, a part may be staged.
@@ -42,6 +53,31 @@ pub fn stage(
             rows(transaction, filling(transaction), data).map(|_| usize::MAX)
         }
     }
+}
+
+/// Stages the commonest data: one row of numbers, text and `None`, whose names are literals in the
+/// table's order. False, with nothing staged, for any other, and for a row that is refused.
+#[inline]
+pub fn stage_plain_row(
+    transaction: &mut Transaction,
+    kind: WriteKind,
+    dict: &Bound<'_, PyDict>,
+    names: &[Py<PyString>],
+) -> bool {
+    struct NotPlain;
+    impl From<ticktable::Error> for NotPlain {
+        fn from(_: ticktable::Error) -> Self {
+            Self
+        }
+    }
+    let mut columns = names.iter().enumerate();
+    let staged = transaction.write_row(kind, |row| {
+        dict.iter().try_for_each(|(name, object)| {
+            let (column, _) = columns.find(|(_, known)| known.is(&name)).ok_or(NotPlain)?;
+            Ok::<_, NotPlain>(row.set(column, plain(&object).ok_or(NotPlain)?)?)
+        })
+    });
+    staged.is_ok()
 }
 
 /// How rows go into an empty table.

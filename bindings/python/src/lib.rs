@@ -51,7 +51,7 @@ mod _native {
         schema::Schema,
         store::{create, drop_table, open, tables},
         subscription::{Subscription, wait_any},
-        table::Table,
+        table::{Table, snapshot_together},
         transaction::Transaction,
         update::Update,
     };

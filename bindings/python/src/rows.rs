@@ -1,5 +1,6 @@
 //! The classes `Rows` and `Snapshot`.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -129,7 +130,8 @@ impl Rows {
     /// The columns as a dict of lists.
     fn to_pydict<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
         let (rows, dict) = (self.held()?, PyDict::new(py));
-        for (column, name) in self.names.of(py, rows.schema())?.iter().enumerate() {
+        let columns = self.names.of(py, rows.schema())?;
+        for (column, name) in columns.get().names.iter().enumerate() {
             dict.set_item(
                 name,
                 list_of(py, &rows, |row| value::to_python(py, row.value(column)?))?,
@@ -218,6 +220,14 @@ impl Snapshot {
     #[getter]
     fn committed_at<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         value::datetime_of(py, self.committed_at)
+    }
+
+    /// The last sequence number of each source, as of this version.
+    fn positions(this: &Bound<'_, Self>) -> Result<BTreeMap<String, u64>> {
+        match this.as_super().get().held()? {
+            Held::Snapshot(snapshot) => Ok(snapshot.positions()?),
+            Held::Update(..) => unreachable!("a snapshot holds no update"),
+        }
     }
 
     /// Let go of the version. Arrays taken from the snapshot stay valid, and keep their own pin.

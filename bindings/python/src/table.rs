@@ -69,6 +69,12 @@ impl Table {
         let table = self.handle()?;
         let mut transaction = table.transaction()?;
         arguments::sequence(&mut transaction, source, sequence)?;
+        if let (Some(kind), Ok(dict)) = (write.of_rows(), data.cast_exact::<PyDict>()) {
+            let columns = self.names.of(data.py(), transaction.schema())?;
+            if data::stage_plain_row(&mut transaction, kind, dict, &columns.get().names) {
+                return commit(data.py(), &table, &mut transaction, 1);
+            }
+        }
         let rows = data::stage(&mut transaction, write, data)?;
         commit(data.py(), &table, &mut transaction, rows)
     }
@@ -352,6 +358,33 @@ impl Table {
         }
     }
 
+    /// Wait until this live view reflects `version` of a table beneath it: by default its newest.
+    ///
+    /// False after `timeout` seconds. Raises `Stale` if the view has failed to get there.
+    #[pyo3(signature = (source, version=None, timeout=None))]
+    fn wait_for(
+        &self,
+        source: &Bound<'_, Self>,
+        version: Optional<'_, '_>,
+        timeout: Optional<'_, '_>,
+    ) -> Result<bool> {
+        let (py, view, source) = (source.py(), self.handle()?, source.get().handle()?);
+        let version = version.map_or(Ok(source.version()), |it| arguments::count("version", it))?;
+        let reached = wait::until_some(py, arguments::timeout("timeout", timeout)?, |slice| {
+            Ok(view
+                .wait_for(source.id(), version, Some(slice))?
+                .then_some(()))
+        })?;
+        Ok(reached.is_some())
+    }
+
+    /// Why this live view is not following its sources, or `None`. Its rows are then the last that
+    /// were right.
+    #[getter]
+    fn stale(&self) -> Result<Option<String>> {
+        Ok(self.handle()?.stale()?)
+    }
+
     /// Follow the table: first a snapshot, then every change.
     ///
     /// `columns`, `rows` and `between` narrow what is seen, as for `snapshot`. `min_interval`
@@ -446,4 +479,27 @@ impl Table {
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         helper!(this.py(), "ticktable._display", "table_html")?.call1((this,))
     }
+}
+
+/// A snapshot of each live view, such that all reflect one version of any table that they share.
+///
+/// Raises `Stale` if one of them is stale, and `Timeout` if they do not meet in `timeout` seconds.
+#[pyfunction]
+#[pyo3(signature = (views, timeout=None))]
+pub fn snapshot_together<'py>(
+    views: &Bound<'py, PyAny>,
+    timeout: Optional<'_, '_>,
+) -> Result<Vec<Bound<'py, Snapshot>>> {
+    let (py, timeout) = (views.py(), arguments::timeout("timeout", timeout)?);
+    let (mut tables, mut names) = (Vec::new(), Vec::new());
+    for view in views.try_iter()? {
+        let view = view?.cast_into::<Table>().map_err(PyErr::from)?;
+        tables.push(view.get().handle()?);
+        names.push(view.get().names.clone());
+    }
+    let snapshots = wait::retry(py, timeout, |slice| {
+        ticktable::snapshot_together(&tables, Some(slice))
+    })?;
+    let wrap = |(snapshot, names)| Snapshot::wrap(py, snapshot, names);
+    snapshots.into_iter().zip(names).map(wrap).collect()
 }

@@ -44,15 +44,24 @@ pub fn until_some<T: Send>(
 pub fn for_turn<T: Send>(
     py: Python<'_>,
     table: &ticktable::Table,
-    mut write: impl FnMut(Duration) -> ticktable::Result<T> + Send,
+    write: impl FnMut(Duration) -> ticktable::Result<T> + Send,
+) -> Result<T> {
+    retry(py, table.write_timeout(), write)
+}
+
+/// Repeats a call for as long as it times out, up to `timeout`.
+pub fn retry<T: Send>(
+    py: Python<'_>,
+    timeout: Option<Duration>,
+    mut call: impl FnMut(Duration) -> ticktable::Result<T> + Send,
 ) -> Result<T> {
     let mut cause = String::new();
-    let written = until_some(py, table.write_timeout(), |slice| match write(slice) {
+    let outcome = until_some(py, timeout, |slice| match call(slice) {
         Err(ticktable::Error::Timeout(text)) => {
             cause = text;
             Ok(None)
         }
         other => other.map(Some),
     })?;
-    Ok(written.ok_or(ticktable::Error::Timeout(cause))?)
+    Ok(outcome.ok_or(ticktable::Error::Timeout(cause))?)
 }

@@ -26,6 +26,7 @@ from ._errors import (
     Lagged,
     NotFound,
     OutOfSpace,
+    Stale,
     Timeout,
 )
 from ._native import (
@@ -39,6 +40,7 @@ from ._native import (
     create,
     drop,
     open,
+    snapshot_together,
     tables,
     wait_any,
 )
@@ -62,6 +64,7 @@ __all__ = [
     "Rows",
     "Schema",
     "Snapshot",
+    "Stale",
     "Subscription",
     "Table",
     "Timeout",
@@ -70,6 +73,7 @@ __all__ = [
     "create",
     "drop",
     "open",
+    "snapshot_together",
     "tables",
     "wait_any",
 ]

@@ -38,7 +38,11 @@ class Corrupt(Error):
 
 
 class Timeout(Error, TimeoutError):
-    """A write did not get its turn within `write_timeout`."""
+    """A write did not get its turn within `write_timeout`, or views did not meet in time."""
+
+
+class Stale(Error):
+    """A live view has stopped following its sources. The message says why."""
 
 
 class Io(Error, OSError):

@@ -36,6 +36,8 @@ pub(crate) struct Structure {
     /// Each sort column, and whether it descends.
     pub order: Vec<(usize, bool)>,
     pub chunk_rows: u64,
+    /// Whether null and NaN are key values like any other.
+    pub nullable_key: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +92,7 @@ pub(crate) enum Alteration {
 impl Definition {
     pub fn declare(
         schema: SchemaRef,
-        key: &[String],
+        (key, nullable_key): (&[String], bool),
         order: &[(&str, bool)],
         chunk_rows: Option<u64>,
     ) -> Result<Self> {
@@ -108,6 +110,7 @@ impl Definition {
                 .map(|&(name, descending)| Ok((index_of(name)?, descending))))
             .collect::<Result<_>>()?,
             chunk_rows: chunk_rows.unwrap_or(CHUNK_ROWS),
+            nullable_key: nullable_key && !key.is_empty(),
         };
         let mut definition = Self::new(schema, structure)?;
         if chunk_rows.is_none() {
@@ -177,7 +180,7 @@ impl Definition {
                 collation,
                 is_key,
                 word_slot: None,
-                takes_null: field.is_nullable() && !is_key,
+                takes_null: field.is_nullable() && (!is_key || structure.nullable_key),
                 takes_any_bytes: !is_float_key
                     && plain_width.is_some_and(|width| (1..=WIDEST_SLOT).contains(&width)),
             });
@@ -221,7 +224,7 @@ impl Definition {
             column.word_slot = slot.filter(|slot| slot.width == 8 && column.takes_any_bytes);
         }
         let key_word = match structure.key[..] {
-            [only] => columns[only].word_slot.map(|slot| slot.at),
+            [only] if !columns[only].takes_null => columns[only].word_slot.map(|slot| slot.at),
             _ => None,
         };
         Ok(Self {

@@ -54,7 +54,7 @@ pub(crate) struct Tag {
     pub root: Offset,
 }
 
-/// Settings and tags as they are stored.
+/// Settings, tags and staleness as they are stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Policy {
     pub keep_rows: Option<u64>,
@@ -64,6 +64,7 @@ pub(crate) struct Policy {
     pub max_bytes: Option<u64>,
     ring_bytes: u64,
     pub tags: BTreeMap<String, Tag>,
+    pub stale: Option<String>,
 }
 
 impl Policy {
@@ -112,7 +113,6 @@ impl Policy {
         let time_column = time_column
             .transpose()?
             .map(|column| definition.structure.ids[column]);
-        let tags = self.tags.clone();
         let policy = Self {
             keep_rows,
             keep_for,
@@ -120,7 +120,7 @@ impl Policy {
             keep_versions,
             max_bytes,
             ring_bytes,
-            tags,
+            ..self.clone()
         };
         policy.clock(definition)?;
         Ok(policy)

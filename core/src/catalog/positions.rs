@@ -2,6 +2,8 @@
 //!
 //! A feed handler changes these in every commit, so they are read and written without allocating.
 
+use std::collections::BTreeMap;
+
 use crate::error::{Result, invalid};
 use crate::limits;
 
@@ -15,6 +17,11 @@ pub(crate) fn entries(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], u64)> {
         (name, bytes) = rest.split_at_checked(len.into())?;
         Some((name, u64::from_le_bytes(*sequence)))
     })
+}
+
+pub(crate) fn all(bytes: &[u8]) -> BTreeMap<String, u64> {
+    let named = |(name, sequence)| (String::from_utf8_lossy(name).into(), sequence);
+    entries(bytes).map(named).collect()
 }
 
 pub(crate) fn get(bytes: &[u8], source: &[u8]) -> Option<u64> {

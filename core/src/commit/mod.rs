@@ -7,6 +7,7 @@ mod alter;
 mod append;
 mod append_one;
 pub(crate) mod attachments;
+mod by_value;
 mod chunks;
 pub(crate) mod create;
 pub(crate) mod draft;

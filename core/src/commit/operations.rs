@@ -55,13 +55,14 @@ impl Draft<'_, '_> {
         let mut positions = SmallVec::<[_; 2]>::new();
         for (writes, operation) in operations {
             // A position does not depend on the rows, so it need not split them into steps.
-            if !matches!(operation, Operation::SetPosition { .. }) {
+            if !operation.is_position() {
                 self.write(staged, done..*writes, staged_for, plan, replacing)?;
                 (done, replacing) = (*writes, false);
             }
             match operation {
                 Operation::Append(columns) => self.append_batch(columns, staged_for)?,
                 Operation::Clear => replacing = true,
+                Operation::Step => {}
                 Operation::Shift(shift) => self.shift(&self.definition.clone(), *shift)?,
                 Operation::Alter(alteration, next) => {
                     self.alter(alteration, plan)?;
@@ -74,6 +75,10 @@ impl Draft<'_, '_> {
                 }
                 Operation::SetPosition { source, sequence } => {
                     positions.push((source.clone(), *sequence));
+                }
+                Operation::ClearPositions => {
+                    positions.clear();
+                    self.root.positions = self.space.replace_payload(self.root.positions, &[])?;
                 }
             }
         }

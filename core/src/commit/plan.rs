@@ -4,7 +4,7 @@ use hashbrown::HashTable;
 
 use super::draft::Draft;
 use super::patch::Patch;
-use super::staged::Write;
+use super::staged::{Write, WriteKind};
 use crate::buffers::recycle;
 use crate::catalog::definition::{Definition, TableKind};
 use crate::error::{Error, Result};
@@ -82,7 +82,9 @@ impl Draft<'_, '_> {
                 old: None,
                 new: Some(write.row),
             };
-            plan.changes.extend(writes.iter().map(change));
+            let of_kind = |kind| writes.iter().filter(move |write| write.kind == kind);
+            self.plan_removals_by_value(definition, plan, of_kind(WriteKind::Delete), bytes);
+            plan.changes.extend(of_kind(WriteKind::Append).map(change));
         } else {
             self.fold(definition, plan, (writes, bytes), replacing)?;
         }

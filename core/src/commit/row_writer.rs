@@ -53,6 +53,15 @@ impl Staged {
     }
 }
 
+/// All NaNs are one key: the quiet one, with no sign or payload.
+fn the_nan(width: usize) -> &'static [u8] {
+    match width {
+        2 => &[0, 0x7E],
+        4 => &[0, 0, 0xC0, 0x7F],
+        _ => &[0, 0, 0, 0, 0, 0, 0xF8, 0x7F],
+    }
+}
+
 /// Fills one row of a transaction, column by column.
 pub struct RowWriter<'a> {
     staged: &'a mut Staged,
@@ -100,7 +109,10 @@ impl RowWriter<'_> {
             (None, _) if !column.takes_null => return Err(null_refused(definition, index)),
             (Some(bytes), Some(collation)) if column.is_key && collation.is_float() => {
                 if collation.is_nan(bytes) {
-                    return Err(definition.blame(index, invalid!("a key cannot be NaN")));
+                    if !definition.structure.nullable_key {
+                        return Err(definition.blame(index, invalid!("a key cannot be NaN")));
+                    }
+                    cell = Some(the_nan(bytes.len()));
                 }
                 // -0.0 and 0.0 are one key.
                 let zero = Some(&[0; 8][..bytes.len()]);

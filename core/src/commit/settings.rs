@@ -11,10 +11,10 @@ use crate::read::pin::{Version, VersionRef};
 use crate::storage::root::Root;
 
 impl Draft<'_, '_> {
-    pub fn configure(&mut self, change: &impl Fn(&mut Settings)) -> Result<()> {
+    pub fn configure(&mut self, change: impl FnOnce(&mut Settings) -> Result<()>) -> Result<()> {
         let definition = self.definition.clone();
         let mut settings = self.policy.settings(&definition);
-        change(&mut settings);
+        change(&mut settings)?;
         let policy = self.policy.with(&settings, &definition)?;
         let (clock, capped) = (
             policy.clock(&definition)?,
@@ -57,6 +57,12 @@ impl Draft<'_, '_> {
             .tags
             .remove(name)
             .ok_or_else(|| Error::NotFound(format!("there is no tag {name:?}")))?;
+        self.adopt(policy)
+    }
+
+    pub fn set_stale(&mut self, reason: Option<&str>) -> Result<()> {
+        let mut policy = Policy::clone(&self.policy);
+        policy.stale = reason.map(|it| it[..it.floor_char_boundary(limits::REASON_BYTES)].into());
         self.adopt(policy)
     }
 

@@ -17,13 +17,15 @@ impl Draft<'_, '_> {
     ) -> Result<()> {
         let (column, descending) = match (definition.key(), &definition.structure.order[..]) {
             (&[key], &[(column, descending)])
-                if key == column && definition.field(key).data_type().is_integer() =>
+                if key == column
+                    && definition.field(key).data_type().is_integer()
+                    && !definition.columns[key].takes_null =>
             {
                 (column, descending)
             }
             _ => {
                 return Err(invalid!(
-                    "shift needs a table that is sorted by its one integer key"
+                    "shift needs a table that is sorted by its one integer key, with no nulls"
                 ));
             }
         };

@@ -49,6 +49,8 @@ pub(crate) struct Columns {
 pub(crate) enum Operation {
     Append(Columns),
     Clear,
+    /// Ends a step, so that the writes after it see those before.
+    Step,
     Shift(Shift),
     /// With the definition that the writes after it are staged for.
     Alter(Alteration, Arc<Definition>),
@@ -57,6 +59,13 @@ pub(crate) enum Operation {
         source: Range<usize>,
         sequence: u64,
     },
+    ClearPositions,
+}
+
+impl Operation {
+    pub fn is_position(&self) -> bool {
+        matches!(self, Self::SetPosition { .. } | Self::ClearPositions)
+    }
 }
 
 #[derive(Default)]
@@ -155,6 +164,26 @@ impl Staged {
             row.finish()?;
         }
         Ok(())
+    }
+
+    /// Stages whole rows to take out of a sorted table that has no key.
+    pub fn removals(&mut self, definition: &Definition, batch: &RecordBatch) -> Result<()> {
+        if definition.kind != TableKind::Sorted || !definition.key().is_empty() {
+            return Err(invalid!("remove is for sorted tables that have no key"));
+        }
+        if !self.writes.is_empty() {
+            self.push(Operation::Step);
+        }
+        let first = self.writes.len();
+        self.batch(definition, WriteKind::Append, batch)?;
+        for write in &mut self.writes[first..] {
+            write.kind = WriteKind::Delete;
+        }
+        Ok(())
+    }
+
+    pub fn has_only_positions(&self) -> bool {
+        self.writes.is_empty() && self.operations.iter().all(|(_, it)| it.is_position())
     }
 
     /// After an error, a part of the row may be left.

@@ -34,9 +34,18 @@ impl<'a> Row<'a> {
     }
 
     /// The value in a column, given by name or by index.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, column: impl ColumnRef) -> Result<Value<'a>> {
-        let column = self.projection.column(column.index_in(self.schema())?);
+        let index = column.index_in(self.schema())?;
+        match self.word(index) {
+            Some((DataType::Int64, word)) => Ok(Value::Int(i64::from_le_bytes(word))),
+            Some((DataType::Float64, word)) => Ok(Value::Float(f64::from_le_bytes(word))),
+            _ => self.decoded(index),
+        }
+    }
+
+    fn decoded(&self, index: usize) -> Result<Value<'a>> {
+        let column = self.projection.column(index);
         let data_type = self.projection.definition.field(column).data_type();
         contain(|| match self.cells {
             AnyRow::Packed(row) => decode(row.cell(column), data_type),
@@ -62,7 +71,7 @@ impl<'a> Row<'a> {
             Some((DataType::Float64, word)) => {
                 T::from_value(Value::Float(f64::from_le_bytes(word)))
             }
-            _ => T::from_value(self.value(index)?),
+            _ => T::from_value(self.decoded(index)?),
         };
         value.map_err(|error| error.within("column", self.schema().field(index).name()))
     }

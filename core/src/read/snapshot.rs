@@ -1,14 +1,18 @@
 //! Snapshots.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::open::OpenTable;
-use super::pin::{Version, VersionRef};
+use super::pin::{Pin, Version, VersionRef};
 use super::rows::Rows;
 use super::selection::{self, Between, Bounds, Projection, Window};
+use crate::catalog::positions;
 use crate::error::Result;
+use crate::storage::object;
 
 /// What a snapshot takes. The default is all of the current version.
 #[derive(Clone, Debug, Default)]
@@ -63,11 +67,10 @@ impl SnapshotOptions {
 }
 
 /// One version of a table, in place. Its bytes stay the same for as long as it is held.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Snapshot {
     rows: Rows,
-    version: Version,
-    committed_at: u64,
+    pub(crate) pin: Arc<Pin>,
 }
 
 impl Snapshot {
@@ -76,6 +79,16 @@ impl Snapshot {
             Some(version) => open.hold_version(version)?,
             None => open.hold_current()?,
         })?;
+        Self::of(pin, options)
+    }
+
+    /// Other columns or rows of the same version, chosen from the whole table. `options.version`
+    /// is ignored.
+    pub fn select(&self, options: &SnapshotOptions) -> Result<Self> {
+        self.pin.open.call(|| Self::of(self.pin.clone(), options))
+    }
+
+    fn of(pin: Arc<Pin>, options: &SnapshotOptions) -> Result<Self> {
         let bounds = options
             .between
             .as_ref()
@@ -87,26 +100,43 @@ impl Snapshot {
             options.columns.as_deref(),
         )?);
         rows.push_stored(&pin, positions);
-        Ok(Self {
-            rows,
-            version: pin.root.version,
-            committed_at: pin.root.committed_at,
-        })
+        Ok(Self { rows, pin })
     }
 
     /// The version that it shows.
     pub fn version(&self) -> Version {
-        self.version
+        self.pin.root.version
     }
 
     /// When that version was committed.
     pub fn committed_at(&self) -> SystemTime {
-        system_time(self.committed_at)
+        system_time(self.pin.root.committed_at)
+    }
+
+    /// The last sequence of each source, as of this version.
+    pub fn positions(&self) -> Result<BTreeMap<String, u64>> {
+        let Pin { open, root, .. } = &*self.pin;
+        open.call(|| {
+            Ok(positions::all(object::payload(
+                &open.file.read,
+                root.positions,
+            )))
+        })
     }
 
     /// Its rows.
     pub fn rows(&self) -> &Rows {
         &self.rows
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Snapshot")
+            .field("version", &self.version())
+            .field("rows", &self.rows)
+            .finish_non_exhaustive()
     }
 }
 

@@ -202,7 +202,8 @@ fn a_panic_of_the_callers_own_stays_one_and_commits_nothing() {
     let (_store, table) = TempStore::with(orders());
     let in_place = || drop(table.append_in_place(1, |_| panic!("mine")));
     let in_parts = || drop(table.commit_in_parts::<Error>(1, |_, _| panic!("mine")));
-    for write in [&in_place as &dyn Fn(), &in_parts] {
+    let configure = || drop(table.configure(|_| panic!("mine")));
+    for write in [&in_place as &dyn Fn(), &in_parts, &configure] {
         let panic = catch_unwind(AssertUnwindSafe(write)).unwrap_err();
         assert_eq!(panic.downcast_ref(), Some(&"mine"));
     }

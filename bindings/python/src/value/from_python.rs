@@ -38,19 +38,23 @@ pub fn with_key<T>(
     }
 }
 
+/// The value of a plain int, float, str or `None`. It runs no Python code.
+#[inline(always)]
+pub fn plain<'a>(object: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
+    if object.is_exact_instance_of::<PyInt>() {
+        object.extract().ok().map(Value::Int)
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Some(Value::Float(float.value()))
+    } else if let Ok(text) = object.cast_exact::<PyString>() {
+        text.to_str().ok().map(|text| Value::Str(text.into()))
+    } else {
+        object.is_none().then_some(Value::Null)
+    }
+}
+
 #[inline]
 fn at_depth<'a>(object: &'a Bound<'_, PyAny>, depth: usize) -> Result<Value<'a>> {
-    if object.is_exact_instance_of::<PyInt>() {
-        integer(object)
-    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
-        Ok(Value::Float(float.value()))
-    } else if let Ok(text) = object.cast_exact::<PyString>() {
-        Ok(Value::Str(Cow::Borrowed(utf8(text)?)))
-    } else if object.is_none() {
-        Ok(Value::Null)
-    } else {
-        less_common(object, depth)
-    }
+    plain(object).map_or_else(|| less_common(object, depth), Ok)
 }
 
 fn less_common<'a>(object: &'a Bound<'_, PyAny>, depth: usize) -> Result<Value<'a>> {
@@ -63,6 +67,8 @@ fn less_common<'a>(object: &'a Bound<'_, PyAny>, depth: usize) -> Result<Value<'
     }
     Ok(if let Ok(flag) = object.cast_exact::<PyBool>() {
         Value::Bool(flag.is_true())
+    } else if object.is_exact_instance_of::<PyInt>() {
+        wide_integer(object)?
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
         Value::Bytes(Cow::Borrowed(bytes.as_bytes()))
     } else if let Ok(text) = object.cast::<PyString>() {
@@ -95,14 +101,6 @@ fn less_common<'a>(object: &'a Bound<'_, PyAny>, depth: usize) -> Result<Value<'
 fn utf8<'a>(text: &'a Bound<'_, PyString>) -> Result<&'a str> {
     text.to_str()
         .map_err(|cause| invalid!("the text is not valid Unicode: {cause}"))
-}
-
-#[inline]
-fn integer(object: &Bound<'_, PyAny>) -> Result<Value<'static>> {
-    object
-        .extract()
-        .map(Value::Int)
-        .or_else(|_| wide_integer(object))
 }
 
 #[cold]

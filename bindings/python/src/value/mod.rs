@@ -4,7 +4,7 @@ mod from_python;
 mod to_python;
 
 use arrow_schema::TimeUnit;
-pub use from_python::{from_python, with_key};
+pub use from_python::{from_python, plain, with_key};
 use pyo3::prelude::*;
 pub use to_python::{datetime_of, nanos_of, to_python};
 

@@ -13,13 +13,20 @@ use super::{MICROS_PER_DAY, MICROS_PER_SECOND, UNITS, epoch};
 use crate::error::{Result, invalid};
 use crate::helper;
 
+#[inline(always)]
 pub fn to_python<'py>(py: Python<'py>, value: Value<'_>) -> Result<Bound<'py, PyAny>> {
+    match value {
+        Value::Int(number) => Ok(number.into_bound_py_any(py)?),
+        Value::Float(number) => Ok(number.into_bound_py_any(py)?),
+        other => less_common(py, other),
+    }
+}
+
+fn less_common<'py>(py: Python<'py>, value: Value<'_>) -> Result<Bound<'py, PyAny>> {
     let object = match value {
         Value::Null => Ok(py.None().into_bound(py)),
         Value::Bool(flag) => flag.into_bound_py_any(py),
-        Value::Int(number) => number.into_bound_py_any(py),
         Value::UInt(number) => number.into_bound_py_any(py),
-        Value::Float(number) => number.into_bound_py_any(py),
         Value::Str(text) => text.into_bound_py_any(py),
         Value::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
         Value::Decimal { digits, scale } => {
