@@ -17,7 +17,7 @@ use crate::error::{Error, Result, invalid};
 use crate::id::TableId;
 use crate::os::mapping::WordExt;
 use crate::read::open::OpenTable;
-use crate::read::pin::Pin;
+use crate::read::pin::{Pin, Version};
 use crate::read::rows::Rows;
 use crate::read::selection::{self, Bounds, Projection, Window};
 
@@ -195,6 +195,8 @@ impl Subscription {
     /// subscriber that is not ready for one is not lapped. Once that holds about `max_bytes`, the
     /// rest stay in the ring.
     pub fn absorb(&mut self, max_bytes: usize) -> Result<()> {
+        // The last update may hold a version, for which the writer would have to copy blocks.
+        self.update.clear();
         self.contained(|this| {
             this.feed.follow_fork()?;
             let newest = this.feed.open.file.control().head.tick();
@@ -236,6 +238,12 @@ impl Subscription {
         (self.options.rows, self.window_moved) = (rows, true);
         self.waiter.wake();
         Ok(())
+    }
+
+    /// The version that the last poll came to, and the rows of the whole table at it. It is past
+    /// the last update's if the commits since changed nothing in view, and zero before the first.
+    pub fn reached(&self) -> (Version, u64) {
+        (self.update.header.version, self.update.header.rows)
     }
 
     /// A way to wait for this subscription from another thread, or with others.

@@ -42,3 +42,5 @@ pub use wire::Frame;
 pub use wire::request::{Options, Request, RequestKind};
 pub use wire::row_set::RowSet;
 pub use wire::schema::deephaven_schema;
+pub use wire::text::read_text;
+pub use wire::types::{cast, plain};

@@ -1,15 +1,15 @@
 //! Publications of edits: upserts and deletes by key, or appends, with no row keys to remember.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use ticktable::{Table, Transaction, Value, type_name};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Field, Schema};
+use ticktable::{Table, Transaction, Value};
 
 use super::key_values::key_values;
 use crate::error::{Result, invalid};
 use crate::wire::decoder::Update;
 use crate::wire::schema::{DELETE, TEXT, is_set};
-use crate::wire::types::{cast, plain};
+use crate::wire::text::read_text;
 
 /// Commits an update, and returns the table's version and rows.
 ///
@@ -20,16 +20,21 @@ pub(super) fn apply(table: &Table, update: &Update, only_existing: bool) -> Resu
     if modifies || !header.removed.is_empty() || !header.shifts.is_empty() {
         return Err(invalid!("an update of edits has added rows only"));
     }
-    let mut transaction = table.transaction()?;
-    for batch in &update.added {
-        stage(&mut transaction, batch)?;
-    }
-    if only_existing {
-        for batch in &update.added {
-            require_keys(table, batch)?;
-        }
-    }
-    Ok((transaction.commit()?.unwrap_or_default(), table.len()))
+    let mut batches = update.added.iter();
+    let version = if only_existing {
+        // This holds the writer lock, so no row can go between the look and the write.
+        table.commit_in_parts(1, |_, transaction| {
+            batches.clone().try_for_each(|batch| {
+                stage(transaction, batch)?;
+                require_keys(table, batch)
+            })
+        })?
+    } else {
+        let mut transaction = table.transaction()?;
+        batches.try_for_each(|batch| stage(&mut transaction, batch))?;
+        transaction.commit()?
+    };
+    Ok((version.unwrap_or_default(), table.len()))
 }
 
 fn stage(transaction: &mut Transaction, batch: &RecordBatch) -> Result<()> {
@@ -86,50 +91,10 @@ fn require_keys(table: &Table, batch: &RecordBatch) -> Result<()> {
     Ok(())
 }
 
-/// Reads what a person typed. Arrow would round it to fit, so it is read in the finest type of its
-/// kind, and the table then refuses it if anything would be lost.
+/// The table refuses a value if anything of it would be lost.
 fn parse(field: &Field, texts: &ArrayRef, table: &Schema) -> Result<ArrayRef> {
-    let name = field.name();
-    let (Ok(column), Some(strings)) = (table.field_with_name(name), texts.as_string_opt::<i32>())
-    else {
-        return Ok(texts.clone());
-    };
-    let declared = plain(column.data_type());
-    let read = |texts: &dyn Array| match &declared {
-        DataType::Timestamp(unit, zone) => {
-            let finest = DataType::Timestamp(TimeUnit::Nanosecond, zone.clone());
-            // Nanoseconds reach only a few centuries.
-            cast(texts, &finest).or_else(|_| cast(texts, &DataType::Timestamp(*unit, zone.clone())))
-        }
-        DataType::Time32(_) | DataType::Time64(_) => {
-            cast(texts, &DataType::Time64(TimeUnit::Nanosecond))
-        }
-        DataType::Duration(_) => cast(&cast(texts, &DataType::Int64)?, &declared),
-        decimal if decimal.is_decimal() => {
-            let places = |text: &str| {
-                text.split_once('.')
-                    .map_or(0, |(_, it)| it.trim_end_matches('0').len())
-            };
-            let places = texts
-                .as_string::<i32>()
-                .iter()
-                .flatten()
-                .map(places)
-                .max()
-                .unwrap_or(0);
-            cast(
-                texts,
-                &DataType::Decimal256(76, places.try_into().unwrap_or(i8::MAX)),
-            )
-        }
-        other => cast(texts, other),
-    };
-    read(texts).map_err(|_| {
-        let row = (0..texts.len()).find(|&row| read(&texts.slice(row, 1)).is_err());
-        let text = row.map_or("", |row| strings.value(row));
-        invalid!(
-            "column {name:?}: {text:?} is not a value of type {}",
-            type_name(&declared)
-        )
-    })
+    match (table.field_with_name(field.name()), texts.as_string_opt()) {
+        (Ok(column), Some(texts)) => read_text(column, texts),
+        _ => Ok(texts.clone()),
+    }
 }

@@ -212,10 +212,9 @@ impl Sender {
     fn advance(&mut self) -> Result<bool> {
         let Some(update) = self.subscription.poll(Some(Duration::ZERO))? else {
             // A change outside a viewport still changes its scroll bar.
-            let (version, rows) = (self.table.version(), self.table.len());
+            let (version, rows) = self.subscription.reached();
             let has_grown = self.view.selection.viewport.is_some() && rows != self.table_rows;
             if self.owes_answer || has_grown {
-                let rows = if has_grown { rows } else { self.table_rows };
                 return self.queue(self.view.rekeyed(Rekeying::default()), version, rows);
             }
             return Ok(false);

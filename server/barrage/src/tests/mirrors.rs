@@ -1,6 +1,7 @@
 //! What a receiver makes of a stream.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow_array::{ArrayRef, BooleanArray, Int32Array, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
@@ -259,6 +260,32 @@ fn an_edit_of_existing_rows_does_not_bring_back_a_deleted_one() {
 }
 
 #[test]
+fn an_edit_of_existing_rows_cannot_slip_in_behind_a_delete() {
+    let (_directory, store) = store();
+    let table = store.create("t", numbers().key(["id"])).unwrap();
+    let rows = batch([(1, -1)]);
+    let flags = ["ticktable:edits", "ticktable:existing"].map(|it| (it.into(), "true".into()));
+    let schema = rows.schema().as_ref().clone().with_metadata(flags.into());
+    std::thread::scope(|scope| {
+        let owner = scope.spawn(|| {
+            for _ in 0..2000 {
+                table.append_row((1, 1)).expect("the row stayed deleted");
+                std::thread::sleep(Duration::from_micros(50));
+                table.delete_key(1).unwrap();
+                std::thread::sleep(Duration::from_micros(50));
+            }
+        });
+        let mut receiver = publication(&store, &schema);
+        while !owner.is_finished() {
+            if let Err(error) = receiver.push(frame(&adding(0..1), rows.columns())) {
+                assert_eq!(error.code(), "NotFound");
+                receiver = publication(&store, &schema);
+            }
+        }
+    });
+}
+
+#[test]
 fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
     let (_directory, store) = store();
     let table = store.create("t", numbers().key(["id"])).unwrap();
@@ -286,6 +313,7 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
     for (column, text) in [
         ("value", "1.5"),
         ("price", "1.234"),
+        ("price", "1e-30"),
         ("time", "2024-05-02 09:00:00.5"),
     ] {
         assert!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrow_schema::DataType;
 
-use super::client::Listener;
+use super::client::{Listener, Seen};
 use super::{batch, numbers, rows_of, store, subscription, viewport};
 use crate::{Next, Request, RequestKind, RowSet, Sender};
 
@@ -54,6 +54,45 @@ fn a_viewport_learns_the_size_of_the_table_when_none_of_its_rows_change() {
     table.append_row((10, 10)).unwrap();
     let seen = listener.update();
     assert_eq!((seen.added.len(), seen.header.table_size), (0, 11));
+}
+
+#[test]
+fn the_rows_of_a_viewport_are_those_of_the_version_and_size_that_it_is_told() {
+    let (_directory, store) = store();
+    let table = store.create("t", numbers()).unwrap();
+    let mut listener = Listener::new(&table, &viewport(&[(0, 1)], true));
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for id in 1..=3000 {
+                table.append_row((id, id)).unwrap();
+                std::thread::sleep(Duration::from_micros(20));
+            }
+        });
+        while !writer.is_finished() {
+            let Ok(Next::Frame(frame)) = listener.sender.next_frame(Some(Duration::ZERO)) else {
+                continue;
+            };
+            for Seen { header, .. } in listener.client.take(vec![frame]) {
+                let last = listener.client.rows().pop().and_then(|it| it[0].clone());
+                let last: u64 = last.map_or(0, |id| id.parse().unwrap());
+                assert_eq!((header.last_seq as u64, header.table_size), (last, last));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_viewport_holds_no_version_while_it_waits_out_its_interval() {
+    let (_directory, store) = store();
+    let table = store.create("t", numbers()).unwrap();
+    table.append_row((1, 1)).unwrap();
+    let mut request = viewport(&[(0, 4)], false);
+    request.options.min_update_interval = Duration::from_secs(3600);
+    let mut listener = Listener::new(&table, &request);
+    listener.update();
+    listener.sender.keep_up().unwrap();
+    let readers = table.stats().unwrap().readers;
+    assert!(readers.iter().all(|it| it.pins.is_empty()));
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub(crate) mod request;
 pub(crate) mod row_set;
 pub(crate) mod schema;
 pub(crate) mod shifts;
+pub(crate) mod text;
 pub(crate) mod types;
 
 use bytes::Bytes;

@@ -11,7 +11,7 @@ use arrow_schema::{ArrowError, Field, FieldRef};
 
 /// The type without dictionaries, run ends or views. A few rows of those carry a whole block's
 /// values with them.
-pub(crate) fn plain(data_type: &DataType) -> DataType {
+pub fn plain(data_type: &DataType) -> DataType {
     let field = |field: &FieldRef| -> FieldRef {
         let data_type = plain(field.data_type());
         field.as_ref().clone().with_data_type(data_type).into()
@@ -66,7 +66,7 @@ fn deephaven_scalar(data_type: &DataType) -> Option<(DataType, &'static str)> {
 }
 
 /// A cast that fails on a value that does not fit, rather than make it null.
-pub(crate) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
+pub fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
     let options = CastOptions {
         safe: false,
         ..CastOptions::default()
