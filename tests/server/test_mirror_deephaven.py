@@ -49,10 +49,12 @@ def start_ticking():
 
 @pytest.fixture(scope="module")
 def settings():
-    """Logins that expire soon and snapshots in many pieces even for a small table."""
+    """Logins that expire soon, and snapshots in some 25 pieces whatever the size of the table.
+
+    Left alone, Deephaven fits each piece into its cycle, and 2M rows then take it minutes.
+    """
     properties = {"http.session.durationMs": LOGIN_SECONDS * 1000}
-    if not LONG:
-        properties["BarrageUtil.maxSnapshotCellCount"] = 8192
+    properties |= {f"BarrageUtil.{it}SnapshotCellCount": ROWS // 6 for it in ("min", "max")}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAVA_TOOL_OPTIONS", " ".join(f"-D{k}={v}" for k, v in properties.items()))
         yield

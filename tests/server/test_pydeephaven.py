@@ -51,6 +51,9 @@ class Follower:
 
     def table(self):
         current = eventually(lambda: self.current)
+        if current.num_rows == 0:
+            # The client cannot read a column of no rows.
+            return SCHEMA.empty_table()
         everything = current.get_row_sequence()
         columns = {it: current.get_column_by_name(it, True) for it in current.schema.names}
         return pa.table({name: column.get_chunk(everything) for name, column in columns.items()})
@@ -66,13 +69,8 @@ def rows(columns):
 def test_it_follows_each_kind_of_table_through_a_replay_and_ends_equal(request, session, feed):
     replay = Replay(request.getfixturevalue(feed))
     followers = {"events": Follower("event"), "book": Follower("id"), "ladder": Follower("id")}
-    with ExitStack() as stack:
-        for event in replay.steps():
-            # It joins in the middle, so it starts from a snapshot of a table that is ticking.
-            if event == 1000:
-                for name, follower in followers.items():
-                    stack.enter_context(listening(session, name, follower.take))
 
+    def check_that_all_agree():
         for name, expected in replay.expected().items():
             follower = followers[name]
             assert comparable(name, tt.open(name).snapshot().to_arrow()) == expected
@@ -80,6 +78,18 @@ def test_it_follows_each_kind_of_table_through_a_replay_and_ends_equal(request, 
             settles(lambda f=follower, n=name: comparable(n, f.table()), expected)
             expected_rows = rows({it: expected[it].combine_chunks() for it in SCHEMA.names})
             assert follower.told == {row[follower.key]: row for row in expected_rows}
+
+    with ExitStack() as stack:
+        for event in replay.steps():
+            # It joins in the middle, so it starts from a snapshot of a table that is ticking.
+            if event == 1000:
+                for name, follower in followers.items():
+                    stack.enter_context(listening(session, name, follower.take))
+            # The Bitstamp feed ends with an empty book, so its end alone would prove little.
+            if event % 50_000 == 2500:
+                assert replay.orders
+                check_that_all_agree()
+        check_that_all_agree()
 
 
 @pytest.mark.parametrize("order_by", [None, ["bid"]], ids=["keyed", "sorted"])
