@@ -45,6 +45,7 @@ impl Target {
         let mut source = Source::of(stream);
         if !key.is_empty() && key != source.key {
             (source.key, source.order_by) = (key.to_vec(), Vec::new());
+            source.nullable_key = false;
         }
         let mut row_key = ROW_KEY.to_owned();
         while stream.index_of(&row_key).is_ok() {
@@ -136,7 +137,10 @@ impl Target {
     fn spec(&self) -> TableSpec {
         let spec = TableSpec::new(self.schema.clone());
         match &self.identity {
-            Identity::Key(key) => spec.key(key).order_by(self.source.order_by.clone()),
+            Identity::Key(key) => spec
+                .key(key)
+                .nullable_key(self.source.nullable_key)
+                .order_by(self.source.order_by.clone()),
             Identity::RowKey(name) => spec.key([name]).order_by([SortColumn::ascending(name)]),
             Identity::Arrival => {
                 let mut settings = Settings::default();

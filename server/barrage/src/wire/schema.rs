@@ -21,6 +21,7 @@ pub(crate) const TEXT: &str = "ticktable:text";
 // The metadata of a schema.
 const KIND: &str = "ticktable:kind";
 const KEEP_ROWS: &str = "ticktable:keep_rows";
+const NULLABLE_KEY: &str = "ticktable:nullable_key";
 const EXPIRES: &str = "ticktable:expires";
 pub(crate) const EDITS: &str = "ticktable:edits";
 pub(crate) const EXISTING: &str = "ticktable:existing";
@@ -94,6 +95,9 @@ impl WireSchema {
                 .map(|rows| (KEEP_ROWS.into(), rows.to_string())),
         );
         metadata.extend(settings.keep_for.map(|_| (EXPIRES.into(), "true".into())));
+        if table.has_nullable_key()? {
+            metadata.insert(NULLABLE_KEY.into(), "true".into());
+        }
         Ok(Self {
             empty: fields
                 .iter()
@@ -151,6 +155,7 @@ fn foreign(metadata: &HashMap<String, String>) -> HashMap<String, String> {
 pub(crate) struct Source {
     pub schema: Schema,
     pub key: Vec<String>,
+    pub nullable_key: bool,
     pub order_by: Vec<SortColumn>,
     /// Whether rows come only at the end, and go only by `keep_rows`.
     pub only_appends: bool,
@@ -175,6 +180,7 @@ impl Source {
         Self {
             schema: Schema::new_with_metadata(fields, foreign(metadata)),
             key: ranked(stream, KEY).into_iter().map(|it| it.name).collect(),
+            nullable_key: is_set(metadata, NULLABLE_KEY),
             order_by: ranked(stream, ORDER_BY),
             only_appends: is_append && !is_set(metadata, EXPIRES)
                 || is_set(metadata, DEEPHAVEN_APPEND_ONLY),
