@@ -163,7 +163,7 @@ test("no argument to any method gives anything but a result or a coded error", a
   const table = s.newTable(t, [{ id: 1n }], { key: "id", orderBy: "id" });
   const tryAll = (object) => {
     const members = Object.getOwnPropertyDescriptors(Object.getPrototypeOf(object));
-    const waits = /^(constructor|close|return|next|poll|wait)$|Async$/;
+    const waits = /^(constructor|close|return|next|poll|wait|waitFor)$|Async$/;
     for (const [name, { value: method }] of Object.entries(members)) {
       if (typeof method !== "function" || waits.test(name)) continue;
       for (const [a, b] of odd.flatMap((a) => odd.map((b) => [a, b]))) {

@@ -11,4 +11,5 @@ mod refusals;
 mod subscriptions;
 mod support;
 mod threads;
+mod views;
 mod zero_copy;

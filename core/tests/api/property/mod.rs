@@ -18,7 +18,7 @@ use generate::Kind;
 use report::Report;
 use run::Run;
 
-use crate::support::scaled;
+use crate::support::{is_under_memcheck, scaled};
 
 const RING_BYTES: u64 = ticktable::limits::MIN_RING_BYTES;
 
@@ -61,7 +61,7 @@ fn with_small_chunks(kind: Kind, marks: &[&str]) {
         plain_columns: 4,
         readers: 5,
         steps: scaled(160, 400),
-        runs: scaled(4, 24),
+        runs: scaled(if is_under_memcheck() { 1 } else { 4 }, 24),
     };
     let always = [
         "over 64 chunks",
