@@ -1,1 +1,77 @@
-//! Keeps the live views of a store up to date.
+//! Live views: queries whose answers are tables, kept up to date by their sources' changes.
+//!
+//! - `circuit` is the hot path. One thread polls the sources, steps the dataflow and commits to
+//!   each view's table.
+//! - `stored` is what processes share through the store: definitions, status and locks.
+//! - `keeper` makes a circuit run the stored definitions, in one server of the store.
+//! - `statements` and `introspection` are what SQL sees, in any process.
+//! - `temporary` runs views that are stored nowhere, on a circuit of their own.
+
+#![warn(missing_docs)]
+
+mod circuit;
+mod compile;
+mod introspection;
+mod keeper;
+mod retry;
+mod statements;
+mod stored;
+mod temporary;
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::LogicalPlan;
+use ticktable::Store;
+use ticktable_sql::{Engine, Result};
+
+use crate::stored::catalog::Catalog;
+use crate::temporary::Temporaries;
+pub use crate::temporary::TemporaryView;
+
+/// The views of a store, as any process sees them. It is cheap to make and to clone.
+#[derive(Clone)]
+pub struct Views {
+    store: Store,
+    catalog: Catalog,
+    temporaries: Arc<Temporaries>,
+}
+
+/// What a view is, and what ails it.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Its `SELECT`.
+    pub query: String,
+    /// Why its table is not being kept up to date.
+    pub error: Option<String>,
+}
+
+impl Views {
+    /// Touches nothing in the store yet.
+    pub fn new(store: &Store) -> Result<Self> {
+        Ok(Self {
+            store: store.clone(),
+            catalog: Catalog::new(store),
+            temporaries: Arc::default(),
+        })
+    }
+
+    /// Keeps the store's views for as long as this process lives, on a thread of its own. While
+    /// another process keeps them, that thread stands by.
+    pub fn keep(&self, engine: &Engine) -> Result<()> {
+        keeper::spawn(engine.clone(), self.catalog.clone())
+    }
+
+    /// `None` if the name is no view's.
+    pub fn status(&self, name: &str) -> Result<Option<Status>> {
+        let definition = self.catalog.get(name)?.filter(|it| it.exists());
+        definition
+            .map(|definition| introspection::status(&self.store, definition))
+            .transpose()
+    }
+
+    /// A view of one table that has no name, and lasts as long as it is held. Equal plans share
+    /// one.
+    pub async fn temporary(&self, plan: LogicalPlan) -> Result<TemporaryView> {
+        self.temporaries.view(&self.store, plan).await
+    }
+}
