@@ -27,6 +27,8 @@ const LARGE_BYTES: u64 = 32 << 10;
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
 /// Takes about 10 µs to back.
 const STEP_BYTES: u64 = 16 << 10;
+/// How far a small table is backed ahead: a chunk of four 8-byte columns, and its bookkeeping.
+const SMALL_TABLE_AHEAD_BYTES: u64 = (2 << 20) + (64 << 10);
 
 #[derive(FromBytes)]
 #[repr(C)]
@@ -213,11 +215,12 @@ impl<'a> Heap<'a> {
         Ok(())
     }
 
-    /// Backs one step more of the frontier, so that the next burst finds its memory ready. That is
-    /// never more than a sixteenth of the table.
+    /// Backs one step more of the frontier, so that the next burst finds its memory ready. While a
+    /// table's first blocks double, that burst is twice the last.
     pub fn look_ahead(&mut self) {
         let (end, backed) = (self.state.end.get(), self.state.backed_end.get());
-        let ahead = self.state.burst_bytes.get().min(end / 16);
+        let most = (end / 16).max(end.min(SMALL_TABLE_AHEAD_BYTES));
+        let ahead = most.min(2 * self.state.burst_bytes.get());
         if backed + STEP_BYTES <= end + self.state.reserve_bytes.get() + ahead
             && self.back(backed..backed + STEP_BYTES).is_ok()
         {
