@@ -2,13 +2,14 @@
 //!
 //! Such a table's positions say which version of each source it reflects, under the source's id.
 //! While it cannot follow, it is stale, and `<id>/tried` is the last version that it failed on.
+//! A stale table with no such position has given up.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::catalog::policy::Policy;
 use crate::catalog::positions;
-use crate::commit::writer::Outcome;
+
 use crate::error::{Error, Result, invalid};
 use crate::id::TableId;
 use crate::read::open::OpenTable;
@@ -26,12 +27,11 @@ impl Table {
         self.call(|open| stale_at(open, &open.hold_current()?.root))
     }
 
-    /// Says why the table is not being kept current, or that it is again. That makes no version.
+    /// [`Transaction::set_stale`](crate::Transaction::set_stale) by itself, which makes no version.
     pub fn set_stale(&self, reason: Option<&str>) -> Result<()> {
-        let amended = self.commit(self.write_timeout(), |draft, _| {
-            draft.set_stale(reason).map(|()| Outcome::Amended)
-        });
-        amended.map(drop)
+        let mut transaction = self.transaction()?;
+        transaction.set_stale(reason);
+        transaction.commit_positions()
     }
 
     /// Waits until a live view reflects `version` of a table beneath it. False on timeout, and

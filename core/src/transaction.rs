@@ -136,6 +136,12 @@ impl Transaction {
         self.staged.push(Operation::ClearPositions);
     }
 
+    /// Says why the table is not being kept current, or that it is again.
+    pub fn set_stale(&mut self, reason: Option<&str>) {
+        self.staged
+            .push(Operation::SetStale(reason.map(String::from)));
+    }
+
     fn stage_source(&mut self, source: &str) -> Result<Range<usize>> {
         self.stage(|staged, _| {
             check_name_length(source, "source")?;
@@ -173,8 +179,8 @@ impl Transaction {
         self.stage(|staged, definition| staged.batch(definition, WriteKind::Delete, keys))
     }
 
-    /// For each of these rows, removes one that equals it in every column from a sorted table that
-    /// has no key. A row that is not there is ignored.
+    /// For each of these rows, removes one that equals it bit for bit from a sorted table that has
+    /// no key. A row that is not there is ignored. It is sought among all that tie with it.
     pub fn remove(&mut self, rows: &RecordBatch) -> Result<()> {
         self.stage(|staged, definition| staged.removals(definition, rows))
     }
@@ -337,8 +343,8 @@ impl Transaction {
         self.commit_as(Outcome::Version, Some(timeout))
     }
 
-    /// Commits a transaction that only sets positions. That makes no version, so subscribers get
-    /// no update.
+    /// Commits a transaction that only sets positions or staleness. That makes no version, so
+    /// subscribers get no update.
     pub fn commit_positions(&mut self) -> Result<()> {
         self.stage(|staged, _| match staged.has_only_positions() {
             true => Ok(()),

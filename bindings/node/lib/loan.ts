@@ -36,8 +36,8 @@ function declareLater(region: Region): void {
   turnIsOpen = true;
 }
 
-function sharePart(of: Serial, offset: number, bytes: number): Region {
-  const [buffer, serial] = native.sharePart(of, offset, bytes);
+function sharePart(of: Serial, offset: number, bytes: number, mayOutlast: boolean): Region {
+  const [buffer, serial] = native.sharePart(of, offset, bytes, mayOutlast);
   const part = { buffer, serial };
   declareLater(part);
   return part;
@@ -82,7 +82,7 @@ export class Loan {
    */
   extent(region: Region, offset: number, bytes: number): Extent {
     if (region.serial === undefined) return { loan: this, region, offset, bytes };
-    const part = sharePart(region.serial, offset, bytes);
+    const part = sharePart(region.serial, offset, bytes, false);
     this.#own.add(part);
     return { loan: this, region: part, offset: 0, bytes };
   }
@@ -97,7 +97,7 @@ export class Loan {
       this.#exposed.set(extent, region);
       return region.buffer;
     }
-    const part = sharePart(region.serial, offset, bytes);
+    const part = sharePart(region.serial, offset, bytes, true);
     this.#exposed.set(extent, part);
     return part.buffer;
   }

@@ -135,7 +135,7 @@ interface Library {
   rowsSchema(held: Id): SchemaInfo;
   rowsRead(held: Id, part: Part, start: number, end: number, out: Buffer): Buffer | null;
   rowsLayout(held: Id, part: Part, shared: boolean): RawLayout | null;
-  sharePart(of: Serial, offset: number, bytes: number): [ArrayBuffer, Serial];
+  sharePart(of: Serial, offset: number, bytes: number, mayOutlast: boolean): [ArrayBuffer, Serial];
   declareBuffers(): void;
   detach(buffer: ArrayBuffer, serial?: Serial): void;
   requestsInFlight(): number;

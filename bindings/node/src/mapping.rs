@@ -30,8 +30,8 @@ pub type Serial = i64;
 struct Shared {
     mapping: Rc<PrivateMapping>,
     range: Range<usize>,
-    /// The first buffer of a mapping stands for its pin.
-    is_first: bool,
+    /// True of the first buffer of a mapping, and of those that may outlast it.
+    stands_for_pin: bool,
 }
 
 struct Buffers {
@@ -56,7 +56,7 @@ impl Shared {
     /// What we add to V8's count for this buffer.
     fn weight(&self, is_declared: bool) -> i64 {
         match is_declared {
-            true => i64::from(self.is_first) * PIN_WEIGHT_BYTES,
+            true => i64::from(self.stands_for_pin) * PIN_WEIGHT_BYTES,
             false => -(self.range.len() as i64),
         }
     }
@@ -67,7 +67,7 @@ pub(crate) fn share(env: &Env, mapping: PrivateMapping) -> Result<Option<(Unknow
     let shared = Shared {
         mapping: mapping.into(),
         range: 0..1,
-        is_first: true,
+        stands_for_pin: true,
     };
     external_buffer(env, shared)
 }
@@ -106,14 +106,20 @@ fn external_buffer(env: &Env, shared: Shared) -> Result<Option<(Unknown<'_>, Ser
 /// A buffer over part of the mapping of another, counted from that one's start. It keeps the
 /// mapping by itself.
 #[napi(catch_unwind)]
-pub fn share_part(env: &Env, of: Serial, offset: i64, len: i64) -> Result<(Unknown<'_>, Serial)> {
+pub fn share_part(
+    env: &Env,
+    of: Serial,
+    offset: i64,
+    len: i64,
+    may_outlast: bool,
+) -> Result<(Unknown<'_>, Serial)> {
     let shared = buffers(|buffers| {
         let Shared { mapping, range, .. } = buffers.live.get(&of)?;
         let start = range.start + offset as usize;
         Some(Shared {
             mapping: mapping.clone(),
             range: start..start + len as usize,
-            is_first: false,
+            stands_for_pin: may_outlast,
         })
     });
     let part = external_buffer(env, shared.ok_or_else(|| internal("the buffer is gone"))?)?;

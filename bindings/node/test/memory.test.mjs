@@ -266,3 +266,16 @@ test("where external buffers are forbidden, arrays are copies and a warning says
   const outcome = await s.inProcess(store, asElectron, null, ["--no-warnings"]);
   assert.deepEqual(outcome, ["TICKTABLE_COPIES", sumBelow(length)]);
 });
+
+test("buffers that outlast their snapshots are collected before the pins run out", async (t) => {
+  const table = s.newTable(t, { id: "int32", n: "int32" }, { key: "id" });
+  const recent = [];
+  for (let n = 0; n < 9000; n++) {
+    table.upsert({ id: 1, n });
+    const snapshot = table.snapshot();
+    recent[n % 500] = snapshot.chunks("n")[0].buffer;
+    await new Promise(setImmediate);
+    snapshot.close();
+  }
+  assert.equal(new Int32Array(recent[0])[0], 8500);
+});

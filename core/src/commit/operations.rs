@@ -63,6 +63,7 @@ impl Draft<'_, '_> {
                 Operation::Append(columns) => self.append_batch(columns, staged_for)?,
                 Operation::Clear => replacing = true,
                 Operation::Step => {}
+                Operation::SetStale(reason) => self.set_stale(reason.as_deref())?,
                 Operation::Shift(shift) => self.shift(&self.definition.clone(), *shift)?,
                 Operation::Alter(alteration, next) => {
                     self.alter(alteration, plan)?;

@@ -63,7 +63,11 @@ impl Draft<'_, '_> {
     pub fn set_stale(&mut self, reason: Option<&str>) -> Result<()> {
         let mut policy = Policy::clone(&self.policy);
         policy.stale = reason.map(|it| it[..it.floor_char_boundary(limits::REASON_BYTES)].into());
-        self.adopt(policy)
+        // A table that is at its cap must still be able to say so.
+        let cap = self.space.heap.max_bytes.take();
+        let adopted = self.adopt(policy);
+        self.space.heap.max_bytes = cap;
+        adopted
     }
 
     fn adopt(&mut self, policy: Policy) -> Result<()> {

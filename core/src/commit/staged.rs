@@ -60,11 +60,16 @@ pub(crate) enum Operation {
         sequence: u64,
     },
     ClearPositions,
+    SetStale(Option<String>),
 }
 
 impl Operation {
+    /// Whether it is about the table's sources, and has no bearing on its rows.
     pub fn is_position(&self) -> bool {
-        matches!(self, Self::SetPosition { .. } | Self::ClearPositions)
+        matches!(
+            self,
+            Self::SetPosition { .. } | Self::ClearPositions | Self::SetStale(_)
+        )
     }
 }
 
@@ -293,7 +298,16 @@ impl Staged {
             .filter(|&column| write.gives(column, from, &self.bytes))
             .collect();
         let bytes = from.layout.row(&self.bytes[write.row..]).bytes.to_vec();
-        let mut row = self.begin_row(to, write.kind)?;
+        // A removal by value has a whole row, as an append has.
+        let is_by_value = write.kind == WriteKind::Delete && from.key().is_empty();
+        let mut row = self.begin_row(
+            to,
+            if is_by_value {
+                WriteKind::Append
+            } else {
+                write.kind
+            },
+        )?;
         for column in given {
             let field = from.field(column);
             row.set(
@@ -301,7 +315,10 @@ impl Staged {
                 decode(from.layout.row(&bytes).cell(column), field.data_type())?,
             )?;
         }
-        row.finish()
+        row.finish()?;
+        let last = self.writes.len() - 1;
+        self.writes[last].kind = write.kind;
+        Ok(())
     }
 }
 

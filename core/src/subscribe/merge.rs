@@ -233,16 +233,10 @@ pub(super) fn integer_key(definition: &Definition, row: &impl Cells) -> i128 {
 }
 
 fn key_bytes(definition: &Definition, row: PackedRow) -> Vec<u8> {
-    let cells = definition
-        .key()
-        .iter()
-        .map(|&column| row.cell(column).unwrap_or_default());
-    cells
-        .flat_map(|cell| {
-            cell.len()
-                .to_le_bytes()
-                .into_iter()
-                .chain(cell.iter().copied())
-        })
-        .collect()
+    let mut bytes = Vec::new();
+    for cell in definition.key().iter().map(|&column| row.cell(column)) {
+        bytes.extend(cell.map_or(usize::MAX, <[u8]>::len).to_le_bytes());
+        bytes.extend(cell.unwrap_or_default());
+    }
+    bytes
 }

@@ -94,6 +94,12 @@ fn rows_are_removed_by_value_as_from_a_plain_list() {
     }
     table.check().unwrap();
 
+    let mut transaction = table.transaction().unwrap();
+    transaction.remove(&batch(&model)).unwrap();
+    table.add_column("since", DataType::Int64).unwrap();
+    transaction.commit().unwrap();
+    assert!(!model.is_empty() && table.is_empty());
+
     let (_store, keyed) = TempStore::with(keyed_orders());
     let refused = keyed.transaction().unwrap().remove(&order_batch(0..1, 0));
     assert_error(refused, "InvalidData", &["no key"]);
