@@ -16,6 +16,7 @@ export const {
   Snapshot,
   Subscription,
   snapshotTogether,
+  sql,
   Table,
   TicktableError,
   Transaction,

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueHint};
 use ticktable_formats::Format;
 
-use crate::{check, drop, dump, list, load, stats, watch};
+use crate::{check, drop, dump, list, load, sql, stats, watch};
 
 /// Live Arrow tables in shared memory
 #[derive(Parser)]
@@ -42,6 +42,8 @@ pub enum Command {
     Load(Box<load::Load>),
     /// Write a table's rows, or its changes, to a file or a pipe
     Dump(dump::Dump),
+    /// Query and change tables, and define live views, in SQL (needs ticktable-server)
+    Sql(Box<sql::Sql>),
     /// Serve the tables over the network and to browsers (needs ticktable-server)
     Serve,
     /// Print a script that completes commands and options in a shell

@@ -1,4 +1,4 @@
-//! Commands that use the network belong to `ticktable-server`, which takes over the process.
+//! Commands that use the network or SQL belong to `ticktable-server`, which takes over the process.
 
 use std::env;
 use std::ffi::{OsStr, OsString};

@@ -1,7 +1,9 @@
-//! `ticktable-server`: the commands of `ticktable` that need a network.
+//! `ticktable-server`: the commands of `ticktable` that need a network or SQL.
 
+mod answer;
 mod listen;
 mod serve;
+mod sql;
 mod tls;
 
 use std::path::PathBuf;
@@ -25,25 +27,31 @@ struct Arguments {
 enum Command {
     /// Serve the store's tables over Arrow Flight and Barrage, with a web console
     Serve(serve::Options),
+    /// Query and change tables, and define live views, in SQL
+    Sql(Box<ticktable_cli::sql::Sql>),
+    #[command(hide = true)]
+    Answer,
     /// Mirror a table of Deephaven, or of another ticktable server
     Load(ticktable_client::LoadArgs),
     /// Publish a table to another ticktable server
     Dump(ticktable_client::DumpArgs),
 }
 
-fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let store = arguments
-        .store
-        .map_or_else(Store::open_default, Store::open)?;
-    match arguments.command {
-        Command::Serve(options) => serve::serve(store, options),
-        Command::Load(options) => Ok(ticktable_client::load(&store, options)?),
-        Command::Dump(options) => Ok(ticktable_client::dump(&store, options)?),
+fn run(command: Command, store: ticktable::Result<Store>) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(options) => serve::serve(store?, options),
+        Command::Sql(options) => sql::sql(store?, &options),
+        Command::Answer => answer::answer(store),
+        Command::Load(options) => Ok(ticktable_client::load(&store?, options)?),
+        Command::Dump(options) => Ok(ticktable_client::dump(&store?, options)?),
     }
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    let Arguments { store, command } = Arguments::parse();
+    let is_sql = matches!(command, Command::Sql(_));
+    match run(command, store.map_or_else(Store::open_default, Store::open)) {
+        outcome if is_sql => ticktable_cli::conclude(outcome),
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("ticktable: {error}");

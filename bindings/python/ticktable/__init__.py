@@ -44,6 +44,7 @@ from ._native import (
     tables,
     wait_any,
 )
+from ._sql import sql
 from ._values import Interval
 
 __version__ = _native.VERSION
@@ -74,6 +75,7 @@ __all__ = [
     "drop",
     "open",
     "snapshot_together",
+    "sql",
     "tables",
     "wait_any",
 ]

@@ -1,7 +1,7 @@
 //! `ticktable dump`.
 
 mod changes;
-mod destination;
+pub(crate) mod destination;
 
 use std::path::{Path, PathBuf};
 

@@ -4,7 +4,7 @@ mod columns;
 mod creation;
 mod deletes;
 mod follow;
-mod reading;
+pub(crate) mod reading;
 mod source;
 mod whole;
 mod writes;

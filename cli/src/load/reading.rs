@@ -18,12 +18,20 @@ pub struct Reading {
     /// Leave these columns out
     #[arg(long, value_name = "COLUMN,...")]
     drop: Vec<String>,
-    /// Give a column a type, such as int32, string, json or 'timestamp[ms, tz=UTC]'. Repeatable
-    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
-    types: Vec<Field>,
     /// Let the source add columns to a table that exists, and let JSON widen its types
     #[arg(long)]
     pub widen: bool,
+    #[command(flatten)]
+    parsing: Parsing,
+}
+
+/// The options that `ticktable sql` has too.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading")]
+pub struct Parsing {
+    /// Give a column a type, such as int32, string, json or 'timestamp[ms, tz=UTC]'. Repeatable
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
+    types: Vec<Field>,
     /// The array to load from inside a JSON document, such as features or data.items
     #[arg(long, value_name = "PATH")]
     array: Option<String>,
@@ -76,6 +84,7 @@ impl Reading {
     /// Whether `--type` names a column of `schema`.
     pub fn declares(&self, schema: &Schema, column: &str) -> bool {
         let declared = self
+            .parsing
             .types
             .iter()
             .filter_map(|field| find_column(schema, field.name()));
@@ -89,8 +98,16 @@ impl Reading {
             format: self.format,
             select: names::split(&self.select),
             drop: names::split(&self.drop),
-            types: self.types.clone(),
             widen: self.widen,
+            ..self.parsing.options()
+        }
+    }
+}
+
+impl Parsing {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
+            types: self.types.clone(),
             array: self.array.clone(),
             encoding: self.encoding.clone(),
             date_order: self.date_order,

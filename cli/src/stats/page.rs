@@ -39,6 +39,7 @@ fn summary(table: &Report) -> String {
             "version",
             format!("{}, {}", table.version, age(table.committed_at)),
         ),
+        ("stale", table.stale.clone().unwrap_or_default()),
         ("rows", number(table.rows)),
         (
             "memory",

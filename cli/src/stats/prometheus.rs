@@ -33,6 +33,11 @@ const GAUGES: &[Gauge] = &[
         },
     },
     Gauge {
+        name: "stale",
+        help: "1 for a live view that has stopped following its sources.",
+        samples: |table| one(table.stale.is_some().into()),
+    },
+    Gauge {
         name: "memory_bytes",
         help: "Memory that the table takes, its ring included.",
         samples: |table| one(table.bytes),

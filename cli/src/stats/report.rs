@@ -18,6 +18,8 @@ pub struct Report {
     pub version: Version,
     #[serde(serialize_with = "rfc3339")]
     pub committed_at: SystemTime,
+    /// Why a live view has stopped following its sources.
+    pub stale: Option<String>,
     pub rows: u64,
     pub bytes: u64,
     pub ring_bytes: u64,
@@ -85,6 +87,7 @@ impl Report {
             },
             version: snapshot.version(),
             committed_at: snapshot.committed_at(),
+            stale: table.stale()?,
             rows: snapshot.len() as u64,
             bytes: stats.bytes,
             ring_bytes: stats.ring_bytes,

@@ -70,8 +70,11 @@ impl Grid {
             false if self.scroll.is_at_tail => "  tail",
             false => "",
         };
+        // A table that is dropped meanwhile is told of in the next frame.
+        let stale = table.stale().ok().flatten();
+        let stale = stale.map_or_else(String::new, |why| format!("  stale: {}", printable(&why)));
         let status = format!(
-            "{}  version {}, {}{state}",
+            "{}  version {}, {}{state}{stale}",
             count(snapshot.len() as u64, "row"),
             snapshot.version(),
             age(snapshot.committed_at()),

@@ -109,6 +109,7 @@ impl Engine {
             .with_default_catalog_and_schema(CATALOG, SCHEMA)
             .with_create_default_catalog_and_schema(false)
             .with_information_schema(true)
+            .set_bool("datafusion.explain.physical_plan_only", true)
             .set_str("datafusion.execution.time_zone", "UTC");
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(ExactOperands));

@@ -1,0 +1,70 @@
+//! The `ticktable` command. Its manual is `docs/cli.md`.
+//!
+//! It is a library only so that `ticktable-server` can share [`sql`].
+
+mod arguments;
+mod check;
+mod drop;
+mod dump;
+mod handover;
+mod interrupt;
+mod list;
+mod load;
+mod names;
+mod output;
+mod progress;
+pub mod sql;
+mod stats;
+mod text;
+mod watch;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use ticktable::Store;
+
+use arguments::{Arguments, Command};
+
+pub fn main() -> ExitCode {
+    let line: Vec<OsString> = std::env::args_os().collect();
+    let outcome = if handover::is_for_server(&line) {
+        Err(handover::exec(&line))
+    } else {
+        execute(Arguments::parse_from(&line), &line)
+    };
+    conclude(outcome)
+}
+
+/// Tells of a failure, and gives the status to exit with.
+pub fn conclude(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            output::complain(&error);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn execute(Arguments { store, command }: Arguments, line: &[OsString]) -> Result<()> {
+    let open = || store.as_ref().map_or_else(Store::open_default, Store::open);
+    match command {
+        Command::Ls(list) => list.run(&open()?),
+        Command::Stats(stats) => stats.run(&open()?),
+        Command::Check(check) => check.run(&open()?),
+        Command::Drop(drop) => drop.run(&open()?),
+        Command::Watch(watch) => watch.run(&open()?),
+        Command::Load(load) => load.run(&open()?),
+        Command::Dump(dump) => dump.run(&open()?),
+        Command::Sql(_) | Command::Serve => Err(handover::exec(line)),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "ticktable", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
