@@ -31,12 +31,12 @@ pub struct Parameters {
 impl Local {
     pub fn new(store: Store, memory_bytes: Option<usize>) -> Result<Self> {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let views = None;
+        let views = Arc::new(ticktable_views::Views::new(&store)?);
         let engine = Engine::new(
             store,
             EngineOptions {
                 memory_bytes,
-                views,
+                views: Some(views),
             },
         )?;
         Ok(Self {
