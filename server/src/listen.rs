@@ -1,4 +1,4 @@
-//! One port for everything: a request's content type tells gRPC from the web.
+//! Accepts connections. On the main port, a request's content type tells gRPC from the web.
 
 use std::convert::Infallible;
 use std::io;
@@ -40,30 +40,47 @@ struct Connection {
     has_asked: AtomicBool,
 }
 
+/// Gives each connection to `serve`, on a task of its own. It keeps its slot for as long as it lasts.
+pub async fn accept<F>(
+    listener: TcpListener,
+    serve: impl Fn(TcpStream, OwnedSemaphorePermit) -> F,
+) -> Infallible
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let slots = Arc::new(Semaphore::new(CONNECTIONS));
+    loop {
+        let slot = slots.clone().acquire_owned().await;
+        let slot = slot.expect("the semaphore is never closed");
+        match listener.accept().await {
+            Ok((socket, _)) if tune(&socket).is_ok() => drop(tokio::spawn(serve(socket, slot))),
+            Ok(_) => {}
+            Err(_) => sleep(ACCEPT_PAUSE).await,
+        }
+    }
+}
+
+fn tune(socket: &TcpStream) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))
+}
+
 impl Server {
     pub async fn listen(self, listener: TcpListener) -> Infallible {
-        let (server, slots) = (Arc::new(self), Arc::new(Semaphore::new(CONNECTIONS)));
-        loop {
-            let slot = slots.clone().acquire_owned().await;
-            let connection = Arc::new(Connection {
-                _slot: slot.expect("the semaphore is never closed"),
-                has_asked: false.into(),
-            });
-            match listener.accept().await {
-                Ok((socket, _)) => drop(tokio::spawn(server.clone().greet(socket, connection))),
-                Err(_) => sleep(ACCEPT_PAUSE).await,
-            }
-        }
+        let server = Arc::new(self);
+        accept(listener, |socket, slot| server.clone().greet(socket, slot)).await
     }
 
     /// A connection that fails is its client's to report.
     async fn greet(
         self: Arc<Self>,
         socket: TcpStream,
-        connection: Arc<Connection>,
+        slot: OwnedSemaphorePermit,
     ) -> io::Result<()> {
-        socket.set_nodelay(true)?;
-        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        let connection = Arc::new(Connection {
+            _slot: slot,
+            has_asked: false.into(),
+        });
         match self.tls.clone() {
             Some(tls) => {
                 let socket = timeout(GREETING_TIME, tls.accept(socket)).await??;

@@ -1,18 +1,22 @@
 //! `serve`: from its options to a running server.
 
-use std::env;
+use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs, future};
 
 use anyhow::{Result, anyhow, bail};
+use bytesize::ByteSize;
 use ticktable::Store;
 use ticktable_hub::{Hub, Token};
+use ticktable_sql::{CATALOG, Engine, EngineOptions, STACK_BYTES};
 use ticktable_web::{Allowed, CONSOLE_ABSENCE, parse_host, parse_origin};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::listen::Server;
+use crate::listen::{Server, accept};
 use crate::tls;
 
 #[derive(clap::Args)]
@@ -23,6 +27,9 @@ pub struct Options {
     /// The port for Flight, Barrage and the console. 0 takes any that is free
     #[arg(long, default_value_t = 8815)]
     port: u16,
+    /// A port for the Postgres protocol, which is otherwise not served. 0 takes any that is free
+    #[arg(long, value_name = "PORT")]
+    pg_port: Option<u16>,
     /// What clients must show [default: $TICKTABLE_TOKEN, or one that is kept in the store]
     #[arg(long, allow_hyphen_values = true)]
     token: Option<String>,
@@ -32,6 +39,9 @@ pub struct Options {
     /// Refuse all writes
     #[arg(long)]
     read_only: bool,
+    /// The memory of all running queries together, such as 2GiB [default: half of the host's]
+    #[arg(long, value_name = "SIZE")]
+    query_memory: Option<ByteSize>,
     /// Speak TLS only, with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -46,12 +56,17 @@ pub struct Options {
     allow_origin: Vec<String>,
 }
 
+struct Postgres {
+    port: u16,
+    service: Arc<ticktable_postgres::Service>,
+}
+
 /// Runs until a signal stops it.
 pub fn serve(store: Store, options: Options) -> Result<()> {
     let address = options.address()?;
     let tls = options.tls_cert.as_deref().zip(options.tls_key.as_deref());
     let tls = tls
-        .map(|(chain, key)| tls::acceptor(chain, key))
+        .map(|(chain, key)| tls::acceptor(chain, key, &[b"h2", b"http/1.1"]))
         .transpose()?;
     let (token, access) = options.token(&store)?;
 
@@ -63,27 +78,51 @@ pub fn serve(store: Store, options: Options) -> Result<()> {
     }
     notes.extend(CONSOLE_ABSENCE.map(String::from));
 
+    let memory_bytes = options.query_memory.map(|size| size.as_u64() as usize);
+    let engine = Engine::new(
+        store,
+        EngineOptions {
+            memory_bytes,
+            views: None,
+        },
+    )?;
+    let hub = Hub::new(engine.clone(), token, options.read_only);
+    let postgres = options.postgres(&hub)?;
+
     let mut hosts = options.allow_host;
     hosts.extend(parse_host(&options.host));
     let origins = options.allow_origin;
-    let hub = Hub::new(store, token, options.read_only);
     let server = Server {
         grpc: ticktable_flight::Service::new(hub.clone()),
         web: ticktable_web::router(hub, Allowed { hosts, origins }),
         tls,
     };
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(run(server, address, &notes));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
+    runtime.spawn(engine.maintain(options.read_only));
+    let outcome = runtime.block_on(run(server, postgres, address, &notes));
     // Nothing has to be finished: a commit that is cut short leaves no trace, and clients reconnect.
     runtime.shutdown_background();
     outcome
 }
 
-async fn run(server: Server, address: SocketAddr, notes: &[String]) -> Result<()> {
+async fn run(
+    server: Server,
+    postgres: Option<Postgres>,
+    address: SocketAddr,
+    notes: &[String],
+) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let listener = TcpListener::bind(address).await;
-    let listener = listener.map_err(|error| anyhow!("cannot listen on {address}: {error}"))?;
+    let listener = bind(address).await?;
+    let postgres = match postgres {
+        Some(Postgres { port, service }) => {
+            Some((bind((address.ip(), port).into()).await?, service))
+        }
+        None => None,
+    };
     for note in notes {
         eprintln!("ticktable: {note}");
     }
@@ -93,14 +132,58 @@ async fn run(server: Server, address: SocketAddr, notes: &[String]) -> Result<()
         "http"
     };
     writeln!(io::stdout(), "{scheme}://{}/", listener.local_addr()?)?;
+    if let Some((listener, _)) = &postgres {
+        writeln!(
+            io::stdout(),
+            "postgresql://{}/{CATALOG}",
+            listener.local_addr()?
+        )?;
+    }
     tokio::select! {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
         never = server.listen(listener) => match never {},
+        never = listen_for_postgres(postgres) => match never {},
     }
 }
 
+async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    listener.map_err(|error| anyhow!("cannot listen on {address}: {error}"))
+}
+
+async fn listen_for_postgres(
+    postgres: Option<(TcpListener, Arc<ticktable_postgres::Service>)>,
+) -> Infallible {
+    let Some((listener, service)) = postgres else {
+        return future::pending().await;
+    };
+    let serve = |socket, slot| {
+        let service = service.clone();
+        async move {
+            service.converse(socket).await;
+            drop(slot);
+        }
+    };
+    accept(listener, serve).await
+}
+
 impl Options {
+    fn postgres(&self, hub: &Arc<Hub>) -> Result<Option<Postgres>> {
+        let Some(port) = self.pg_port else {
+            return Ok(None);
+        };
+        let tls = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
+            Some((chain, key)) => Some((
+                tls::acceptor(chain, key, &[ticktable_postgres::ALPN])?,
+                fs::read(chain)?,
+            )),
+            None => None,
+        };
+        let service = ticktable_postgres::Service::new(hub.clone(), tls).into();
+        Ok(Some(Postgres { port, service }))
+    }
+
     fn address(&self) -> Result<SocketAddr> {
         let unknown = |cause: &dyn std::fmt::Display| anyhow!("--host {:?}: {cause}", self.host);
         let found = (self.host.as_str(), self.port).to_socket_addrs();

@@ -10,7 +10,8 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-pub fn acceptor(chain_file: &Path, key_file: &Path) -> Result<TlsAcceptor> {
+/// `protocols` are those that a client may ask for by name.
+pub fn acceptor(chain_file: &Path, key_file: &Path, protocols: &[&[u8]]) -> Result<TlsAcceptor> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(chain_file)
         .and_then(Iterator::collect)
         .map_err(|error| anyhow!("cannot read the certificate in {chain_file:?}: {error}"))?;
@@ -30,6 +31,6 @@ pub fn acceptor(chain_file: &Path, key_file: &Path) -> Result<TlsAcceptor> {
         .with_no_client_auth()
         .with_single_cert(chain, key)
         .map_err(|error| anyhow!("cannot use {chain_file:?} with the key {key_file:?}: {error}"))?;
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
     Ok(Arc::new(config).into())
 }

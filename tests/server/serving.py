@@ -1,12 +1,12 @@
 """A running server, and ways to talk to it."""
 
 import re
+import subprocess
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
-from subprocess import Popen
 from urllib.parse import urlsplit
 
 from programs import PATIENCE_SECONDS, ROOT
@@ -18,7 +18,7 @@ MANUAL = (ROOT / "docs" / "server.md").read_text()
 
 @dataclass
 class Server:
-    process: Popen
+    process: subprocess.Popen
     url: str
 
     @property
@@ -32,6 +32,15 @@ class Server:
         """A number of /proc/PID/status, such as RssAnon in kB."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{field}:\s*(\d+)", status)[1])
+
+
+def make_certificate(directory):
+    directory.mkdir()
+    chain, key = directory / "chain.pem", directory / "key.pem"
+    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", chain, "-keyout", key]
+    subprocess.run([*command.split(), *more], check=True, capture_output=True)
+    return chain, key
 
 
 def bearer(token):

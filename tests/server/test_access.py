@@ -16,7 +16,7 @@ import pytest
 from exchanges import PUBLICATION, SNAPSHOT, exchange, request, websocket
 from programs import PATIENCE_SECONDS, rust
 from pyarrow import flight
-from serving import TOKEN, bearer, get, http, put
+from serving import TOKEN, bearer, get, http, make_certificate, put
 from websockets.exceptions import InvalidStatus
 
 import ticktable as tt
@@ -193,15 +193,6 @@ def test_a_page_cannot_call_grpc(server):
     from_page = flight.FlightCallOptions(headers=[(b"origin", b"http://other.test")])
     with pytest.raises(flight.FlightUnauthorizedError, match="web page"):
         get(server.flight(), "t", from_page)
-
-
-def make_certificate(directory):
-    directory.mkdir()
-    chain, key = directory / "chain.pem", directory / "key.pem"
-    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
-    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", chain, "-keyout", key]
-    subprocess.run([*command.split(), *more], check=True, capture_output=True)
-    return chain, key
 
 
 def test_with_tls_every_client_works_and_nothing_is_said_in_the_clear(serve, tmp_path):

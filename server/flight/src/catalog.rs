@@ -6,7 +6,7 @@ use arrow_schema::ArrowError;
 use ticktable::Table;
 use ticktable_hub::{Refusal, Result, ticket_of};
 
-use crate::Caller;
+use crate::{Caller, sql};
 
 impl Caller {
     pub(crate) async fn list_flights(&self, criteria: Criteria) -> Result<Vec<FlightInfo>> {
@@ -17,12 +17,18 @@ impl Caller {
     }
 
     pub(crate) async fn flight_info(&self, descriptor: FlightDescriptor) -> Result<FlightInfo> {
+        if let Some(command) = sql::command(&descriptor.cmd) {
+            return self.sql_info(command, descriptor).await;
+        }
         let ticket = ticket_of(named_by(&descriptor)?);
         describe(&self.hub.table(ticket.as_bytes(), None).await?)
     }
 
     pub(crate) async fn schema(&self, descriptor: FlightDescriptor) -> Result<SchemaResult> {
-        let schema = self.flight_info(descriptor).await?.schema;
+        let schema = match sql::command(&descriptor.cmd) {
+            Some(command) => self.sql_schema(command).await?,
+            None => self.flight_info(descriptor).await?.schema,
+        };
         Ok(SchemaResult { schema })
     }
 }

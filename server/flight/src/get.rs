@@ -1,9 +1,12 @@
-//! `DoGet`: one version of a table, written to the socket from the shared memory that holds it.
+//! `DoGet`: the rows of a query, or one version of a table, written to the socket from the shared
+//! memory that holds it.
 //!
 //! tonic would copy each batch into a `FlightData` and then into its own buffer. Here the few
 //! bytes of framing are written by hand, and the columns go between them as they are.
 
 use std::collections::VecDeque;
+use std::iter;
+use std::pin::pin;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -20,7 +23,8 @@ use http_body_util::StreamBody;
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use ticktable::Snapshot;
-use ticktable_hub::{Result, blocking};
+use ticktable_hub::{Result, StreamSlot, blocking};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
@@ -29,6 +33,7 @@ use tonic::body::Body;
 use crate::Caller;
 use crate::catalog::unencodable;
 use crate::grpc::{self, status};
+use crate::sql;
 
 /// Some gRPC clients take no message past 4 MiB.
 const BATCH_BYTES: usize = 3 << 20;
@@ -42,26 +47,43 @@ impl Caller {
     pub(crate) async fn get(self, request: Request<Body>) -> Result<Response<Body>, Status> {
         let Ticket { ticket } = grpc::only_message(request).await?;
         let slot = self.hub.stream_slot().map_err(status)?;
+        if let Some(command) = sql::command(&ticket) {
+            let rows = self.sql_rows(command).await.map_err(status)?;
+            return Ok(respond(slot, |writer| writer.query(rows)));
+        }
         let table = self.hub.table(&ticket, self.session.as_deref()).await;
         let table = table.map_err(status)?;
-
-        let (pieces, body) = mpsc::channel(QUEUED_PIECES);
-        let mut writer = Writer {
-            pieces: pieces.clone(),
-            small: BytesMut::new(),
-        };
-        tokio::spawn(async move {
-            let sent = blocking(move || writer.snapshot(&table.snapshot()?)).await;
-            drop(slot);
-            let mut trailers = HeaderMap::new();
-            let outcome = sent.map_or_else(status, |()| Status::ok(""));
-            if outcome.add_header(&mut trailers).is_ok() {
-                pieces.send(Frame::trailers(trailers)).await.ok();
-            }
-        });
-        let body = StreamBody::new(ReceiverStream::new(body).map(Ok::<_, Status>));
-        Ok(grpc::response(Body::new(body)))
+        Ok(respond(slot, move |writer| {
+            writer.snapshot(&table.snapshot()?)
+        }))
     }
+}
+
+fn respond(
+    slot: StreamSlot,
+    write: impl FnOnce(&mut Writer) -> Result<()> + Send + 'static,
+) -> Response<Body> {
+    let (pieces, body) = mpsc::channel(QUEUED_PIECES);
+    let mut writer = Writer {
+        pieces: pieces.clone(),
+        small: BytesMut::new(),
+    };
+    tokio::spawn(async move {
+        let sent = blocking(move || {
+            let written = write(&mut writer);
+            writer.flush();
+            written
+        })
+        .await;
+        drop(slot);
+        let mut trailers = HeaderMap::new();
+        let outcome = sent.map_or_else(status, |()| Status::ok(""));
+        if outcome.add_header(&mut trailers).is_ok() {
+            pieces.send(Frame::trailers(trailers)).await.ok();
+        }
+    });
+    let body = StreamBody::new(ReceiverStream::new(body).map(Ok::<_, Status>));
+    grpc::response(Body::new(body))
 }
 
 struct Writer {
@@ -72,27 +94,46 @@ struct Writer {
 
 impl Writer {
     fn snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let written = self.batches(snapshot.schema(), snapshot.batches()?);
-        self.flush();
-        written.map_err(unencodable)
+        self.batches(snapshot.schema(), snapshot.batches()?.into_iter().map(Ok))
     }
 
-    fn batches(&mut self, schema: &Schema, batches: Vec<RecordBatch>) -> Result<(), ArrowError> {
-        let mut encoder = StreamEncoder::try_new(schema)?;
+    /// Stops the query as soon as the client has gone.
+    fn query(&mut self, (schema, batches): sql::Rows) -> Result<()> {
+        let pieces = self.pieces.clone();
+        let mut batches = pin!(batches.take_until(pieces.closed()));
+        self.batches(
+            &schema,
+            iter::from_fn(|| Handle::current().block_on(batches.next())),
+        )
+    }
+
+    fn batches(
+        &mut self,
+        schema: &Schema,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<()> {
+        let mut encoder = StreamEncoder::try_new(schema).map_err(unencodable)?;
         for batch in batches {
-            for part in split(batch)? {
+            for part in split(batch?).map_err(unencodable)? {
                 if self.pieces.is_closed() {
                     return Ok(());
                 }
-                self.messages(encoder.encode(&part)?)?;
+                encoder
+                    .encode(&part)
+                    .and_then(|it| self.messages(it))
+                    .map_err(unencodable)?;
             }
         }
-        self.messages(encoder.finish()?)
+        encoder
+            .finish()
+            .and_then(|it| self.messages(it))
+            .map_err(unencodable)
     }
 
     /// Turns whole messages of an IPC stream into gRPC messages of `FlightData`.
     fn messages(&mut self, stream: Vec<Buffer>) -> Result<(), ArrowError> {
-        let shared = stream.into_iter().map(|it| Bytes::from_owner(Shared(it)));
+        let filled = stream.into_iter().filter(|it| !it.is_empty());
+        let shared = filled.map(|it| Bytes::from_owner(Shared(it)));
         let mut stream = Pieces(shared.collect());
         while !stream.0.is_empty() {
             // A continuation marker, and the header's length, which is zero at the end.

@@ -4,8 +4,9 @@
 use futures::{Stream, StreamExt, stream};
 use http::{Request, Response};
 use prost::Message;
-use ticktable_hub::limits::REQUEST_BYTES;
+use ticktable_hub::limits::CALL_BYTES;
 use ticktable_hub::{Refusal, Result};
+use ticktable_sql::ErrorKind;
 use tonic::body::Body;
 use tonic::codec::{BufferSettings, EncodeBody};
 use tonic::{Code, Status, Streaming};
@@ -13,11 +14,16 @@ use tonic_prost::{ProstDecoder, ProstEncoder};
 
 pub fn status(refusal: Refusal) -> Status {
     let code = match refusal.code() {
+        _ if matches!(&refusal, Refusal::Sql(it) if it.kind() == ErrorKind::Unsupported) => {
+            Code::Unimplemented
+        }
         "InvalidData" => Code::InvalidArgument,
         "NotFound" | "Dropped" => Code::NotFound,
         "AlreadyExists" => Code::AlreadyExists,
         "SchemaChanged" | "Conflict" | "Lagged" => Code::Aborted,
         "TooLarge" | "TooMany" | "OutOfSpace" => Code::ResourceExhausted,
+        "Stale" => Code::FailedPrecondition,
+        "Cancelled" => Code::Cancelled,
         "Timeout" => Code::DeadlineExceeded,
         "Corrupt" => Code::DataLoss,
         "Unauthenticated" => Code::Unauthenticated,
@@ -44,7 +50,7 @@ pub fn messages<T: Message + Default + 'static>(
 pub async fn only_message<T: Message + Default + 'static>(
     request: Request<Body>,
 ) -> Result<T, Status> {
-    let message = messages(request, REQUEST_BYTES).next().await;
+    let message = messages(request, CALL_BYTES).next().await;
     let message = message.ok_or_else(|| Status::invalid_argument("the call has no message"))?;
     message.map_err(status)
 }

@@ -1,5 +1,5 @@
-//! The server's gRPC calls: Arrow Flight, with Barrage on `DoExchange`, and the few session calls
-//! that Deephaven's clients need.
+//! The server's gRPC calls: Arrow Flight and Flight SQL, with Barrage on `DoExchange`, and the few
+//! session calls that Deephaven's clients need.
 
 mod catalog;
 mod deephaven;
@@ -7,6 +7,8 @@ mod exchange;
 mod get;
 mod grpc;
 mod put;
+mod sql;
+mod upload;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -36,6 +38,8 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
 pub struct Service {
     hub: Arc<Hub>,
     sessions: Arc<Sessions>,
+    /// Calls have no connection to belong to, so all share one.
+    sql: ticktable_sql::Session,
 }
 
 /// A client that has been admitted.
@@ -44,12 +48,13 @@ struct Caller {
     hub: Arc<Hub>,
     sessions: Arc<Sessions>,
     session: Option<Arc<Session>>,
+    sql: ticktable_sql::Session,
 }
 
 impl Service {
     pub fn new(hub: Arc<Hub>) -> Self {
-        let sessions = Arc::default();
-        Self { hub, sessions }
+        let (sessions, sql) = (Arc::default(), hub.sql_session(None));
+        Self { hub, sessions, sql }
     }
 
     /// Answers one call. Nothing of its body is read before the client is admitted.
@@ -79,6 +84,7 @@ impl Service {
             hub: self.hub.clone(),
             sessions: self.sessions.clone(),
             session,
+            sql: self.sql.clone(),
         })
     }
 }
@@ -98,7 +104,9 @@ impl Caller {
             "GetFlightInfo" => unary(request, |it| self.flight_info(it)).await,
             "GetSchema" => unary(request, |it| self.schema(it)).await,
             "DoGet" => self.get(request).await,
-            "DoPut" => self.put(request),
+            "DoPut" => self.put(request).await.map_err(status),
+            "DoAction" => listing(request, |it| self.act(it)).await,
+            "ListActions" => listing(request, async |()| Ok(sql::actions())).await,
             "DoExchange" => Ok(self.exchange(request)),
             "ConfigService/GetConfigurationConstants" => self.log_in(request).await,
             "ApplicationService/ListFields" => self.list_fields().await,

@@ -57,9 +57,10 @@ impl Hub {
             Refusal::Invalid("the exchange ended without a Barrage request".into())
         })?;
         if request.kind == RequestKind::Publication {
+            let name = table_name(&request.ticket)?;
             let receiver = Receiver::new(
-                self.writable_store()?,
-                table_name(&request.ticket)?,
+                self.writable_store(name)?,
+                name,
                 ReceiverOptions::publication(&request),
             );
             return blocking(|| receive(receiver, incoming, outgoing, slot)).await;

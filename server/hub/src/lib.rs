@@ -1,5 +1,5 @@
-//! What the server's protocols share: who may come in, the tables they reach, and the Barrage
-//! exchange, whichever transport carries it.
+//! What the server's protocols share: who may come in, the tables they reach, the SQL engine, and
+//! the Barrage exchange, whichever transport carries it.
 
 mod exchange;
 pub mod limits;
@@ -11,16 +11,18 @@ mod token;
 use std::sync::Arc;
 
 use ticktable::{Store, Table};
+use ticktable_sql::{Engine, Extension, SessionOptions};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use refusal::{Refusal, Result};
-pub use session::{Session, Sessions};
+pub use session::{Session, Sessions, lock};
 pub use tables::{table_name, ticket_of};
 pub use token::Token;
 
 /// One store, as its server offers it.
 pub struct Hub {
     store: Store,
+    engine: Engine,
     token: Option<Token>,
     read_only: bool,
     streams: Arc<Semaphore>,
@@ -32,9 +34,10 @@ pub type StreamSlot = OwnedSemaphorePermit;
 
 impl Hub {
     /// With no token, everyone is admitted.
-    pub fn new(store: Store, token: Option<Token>, read_only: bool) -> Arc<Self> {
+    pub fn new(engine: Engine, token: Option<Token>, read_only: bool) -> Arc<Self> {
         Arc::new(Self {
-            store,
+            store: engine.store().clone(),
+            engine,
             token,
             read_only,
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
@@ -54,14 +57,37 @@ impl Hub {
         }
     }
 
+    /// For a protocol whose clients prove that they know the token, and never send it.
+    pub fn derive_from_token<T>(&self, derive: impl FnOnce(&str) -> T) -> Option<T> {
+        self.token.as_ref().map(|token| derive(token.text()))
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// SQL for a remote client, which reaches no files.
+    pub fn sql_session(&self, extension: Option<Arc<dyn Extension>>) -> ticktable_sql::Session {
+        self.engine.session(SessionOptions {
+            read_only: self.read_only,
+            files: false,
+            extension,
+        })
+    }
+
     pub fn is_read_only(&self) -> bool {
         self.read_only
     }
 
-    /// The only way to a table that takes writes.
-    pub fn writable_store(&self) -> Result<Store> {
-        match self.read_only {
-            true => Err(Refusal::ReadOnly),
+    /// The only way, beside SQL, to a table that takes writes.
+    pub fn writable_store(&self, table: &str) -> Result<Store> {
+        if self.read_only {
+            return Err(Refusal::ReadOnly);
+        }
+        match self.engine.is_view(table)? {
+            true => Err(Refusal::Invalid(format!(
+                "{table:?} is a view; write to its sources"
+            ))),
             false => Ok(self.store.clone()),
         }
     }

@@ -9,6 +9,8 @@ pub enum Refusal {
     Table(#[from] ticktable::Error),
     #[error(transparent)]
     Barrage(#[from] ticktable_barrage::Error),
+    #[error(transparent)]
+    Sql(#[from] ticktable_sql::Error),
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
@@ -29,6 +31,7 @@ impl Refusal {
         match self {
             Self::Table(error) => error.code(),
             Self::Barrage(error) => error.code(),
+            Self::Sql(error) => error.code(),
             Self::Invalid(_) => "InvalidData",
             Self::TooLarge(_) => "TooLarge",
             Self::Unauthenticated(_) => "Unauthenticated",

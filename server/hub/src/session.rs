@@ -88,8 +88,8 @@ impl Sessions {
     }
 }
 
-/// Each change under these locks is one call on a map, so a panic leaves nothing half done.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// For a lock under which a panic leaves nothing half done, as when each change is one call on a map.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
