@@ -12,6 +12,7 @@ use bytesize::ByteSize;
 use ticktable::Store;
 use ticktable_hub::{Hub, Token};
 use ticktable_sql::{CATALOG, Engine, EngineOptions, STACK_BYTES};
+use ticktable_views::Views;
 use ticktable_web::{Allowed, CONSOLE_ABSENCE, parse_host, parse_origin};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -79,14 +80,13 @@ pub fn serve(store: Store, options: Options) -> Result<()> {
     notes.extend(CONSOLE_ABSENCE.map(String::from));
 
     let memory_bytes = options.query_memory.map(|size| size.as_u64() as usize);
-    let engine = Engine::new(
-        store,
-        EngineOptions {
-            memory_bytes,
-            views: None,
-        },
-    )?;
-    let hub = Hub::new(engine.clone(), token, options.read_only);
+    let views = Views::new(&store)?;
+    let engine = EngineOptions {
+        memory_bytes,
+        views: Some(Arc::new(views.clone())),
+    };
+    let engine = Engine::new(store, engine)?;
+    let hub = Hub::new(engine.clone(), views.clone(), token, options.read_only);
     let postgres = options.postgres(&hub)?;
 
     let mut hosts = options.allow_host;
@@ -97,6 +97,9 @@ pub fn serve(store: Store, options: Options) -> Result<()> {
         web: ticktable_web::router(hub, Allowed { hosts, origins }),
         tls,
     };
+    if !options.read_only {
+        views.keep(&engine)?;
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(STACK_BYTES)
         .enable_all()

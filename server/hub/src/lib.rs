@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use ticktable::{Store, Table};
 use ticktable_sql::{Engine, Extension, SessionOptions};
+use ticktable_views::Views;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use refusal::{Refusal, Result};
@@ -23,6 +24,7 @@ pub use token::Token;
 pub struct Hub {
     store: Store,
     engine: Engine,
+    views: Views,
     token: Option<Token>,
     read_only: bool,
     streams: Arc<Semaphore>,
@@ -34,10 +36,11 @@ pub type StreamSlot = OwnedSemaphorePermit;
 
 impl Hub {
     /// With no token, everyone is admitted.
-    pub fn new(engine: Engine, token: Option<Token>, read_only: bool) -> Arc<Self> {
+    pub fn new(engine: Engine, views: Views, token: Option<Token>, read_only: bool) -> Arc<Self> {
         Arc::new(Self {
             store: engine.store().clone(),
             engine,
+            views,
             token,
             read_only,
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
@@ -64,6 +67,10 @@ impl Hub {
 
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    pub fn views(&self) -> &Views {
+        &self.views
     }
 
     /// SQL for a remote client, which reaches no files.
