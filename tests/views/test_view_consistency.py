@@ -76,9 +76,10 @@ def test_views_read_together_show_the_source_version_that_they_record(bank):
 
 
 def test_a_query_over_several_views_sees_one_point(views, bank):
-    query = "SELECT e.total AS even, o.total AS odd FROM even e, odd o;"
-    rows = views.sql(query * (READS // 3))
-    assert [row["even"] + row["odd"] for row in rows] == [0] * (READS // 3)
+    seen = tt.create("seen", {"even": "int64", "odd": "int64"})
+    views.sql("INSERT INTO seen SELECT e.total, o.total FROM even e, odd o;" * (READS // 3))
+    rows = tuples(seen.snapshot())
+    assert [even + odd for even, odd in rows] == [0] * (READS // 3)
     assert rows[0] != rows[-1]
 
 
@@ -128,9 +129,10 @@ def test_a_client_waits_until_a_view_includes_its_write(views, trades, volume):
 
 def test_a_session_reads_its_own_writes_through_a_view_on_a_view(views, volume):
     views.create("whole", "SELECT sum(total) AS total FROM volume")
-    script = "INSERT INTO trades VALUES ({}, 'NEW', 1); SELECT total FROM whole;"
-    rows = views.sql("".join(script.format(id) for id in range(10, 20)))
-    assert rows == [{"total": total} for total in range(36, 46)]
+    seen = tt.create("seen", {"total": "int64"})
+    script = "INSERT INTO trades VALUES ({}, 'NEW', 1); INSERT INTO seen SELECT total FROM whole;"
+    views.sql("".join(script.format(id) for id in range(10, 20)))
+    assert tuples(seen.snapshot()) == [(total,) for total in range(36, 46)]
 
     views.kill()
     assert views.sql("SELECT total FROM whole") == [{"total": 45}]
