@@ -10,7 +10,7 @@ use ticktable_dataflow::Plan;
 use ticktable_sql::{Engine, Error, ErrorKind, Result, STACK_BYTES, Session, SessionOptions};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::circuit::{Circuit, Failure, panic_message};
+use crate::circuit::{Circuit, Failure, halt, panic_message};
 use crate::compile;
 use crate::retry::Retry;
 use crate::stored::catalog::{Catalog, Definition, FORMAT, Stage};
@@ -266,7 +266,7 @@ impl Keeper {
                 ..definition.clone()
             });
         } else if let Some(table) = table {
-            let _ = mark_stopped(table, &error.to_string());
+            let _ = halt(&table, &format!("the view has stopped: {error}"));
         }
     }
 
@@ -300,24 +300,6 @@ impl Keeper {
         });
         let _ = self.board.post(&self.store, reports.collect());
     }
-}
-
-/// A stopped view tries no later version, so nobody is to wait for it to.
-fn mark_stopped(table: Table, reason: &str) -> ticktable::Result<()> {
-    let table = table.with_write_timeout(Some(Duration::ZERO));
-    let reason = format!("the view has stopped: {reason}");
-    if table.stale()?.as_ref() == Some(&reason) {
-        return Ok(());
-    }
-    let mut transaction = table.transaction()?;
-    transaction.clear_positions();
-    for (source, version) in table.positions()? {
-        if source.parse::<ticktable::TableId>().is_ok() {
-            transaction.set_position(&source, version)?;
-        }
-    }
-    transaction.commit_positions()?;
-    table.set_stale(Some(&reason))
 }
 
 fn stopped(reason: String) -> Failure {

@@ -22,6 +22,7 @@ use ticktable_dataflow::{self as dataflow, Changes, Engine, Input, Plan, StateSi
 use ticktable_sql::{Error, ErrorKind, Result};
 
 use self::sink::Sink;
+pub(crate) use self::sink::halt;
 use self::source::{Mark, Pace, Source};
 use crate::compile::refusal;
 

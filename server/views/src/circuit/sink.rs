@@ -17,6 +17,9 @@ use super::backlog::Backlog;
 use super::source::Mark;
 use crate::retry::Retry;
 
+/// After a source's id, it names the position at which the query last failed.
+const TRIED: &str = "/tried";
+
 pub(super) struct Sink {
     table: Table,
     /// The table's version, unless someone else has written to it.
@@ -88,7 +91,7 @@ impl Sink {
         self.flushed.extend(versions());
         let started = Instant::now();
         let outcome = match self.row_error.clone() {
-            Some(error) => self.write_error(&error),
+            Some(error) => self.write_error(error),
             None => self.write_rows(),
         };
         match outcome {
@@ -97,8 +100,9 @@ impl Sink {
             Err(error) => {
                 // A wait for another process is only lag. Where there is no room even for the
                 // reason, the status table still has it.
-                if !matches!(error, Error::Timeout(_)) {
-                    let _ = self.set_stale(Some(&format!("its table cannot be written: {error}")));
+                let reason = format!("its table cannot be written: {error}");
+                if !matches!(error, Error::Timeout(_)) && halt(&self.table, &reason).is_ok() {
+                    self.stale = Some(reason);
                 }
                 let retry = retry.unwrap_or_else(Retry::at_once).later(started);
                 self.obstacle = Some((error, retry));
@@ -107,11 +111,7 @@ impl Sink {
     }
 
     fn write_rows(&mut self) -> Result<()> {
-        // Whoever waits for these positions must not find an error that they have put an end to.
-        if self.obstacle.is_none() {
-            self.set_stale(None)?;
-        }
-        let mut transaction = self.transaction()?;
+        let mut transaction = self.transaction(None)?;
         transaction.clear_positions();
         for mark in &self.marks {
             transaction.set_position(&mark.id, mark.version.get())?;
@@ -124,31 +124,28 @@ impl Sink {
             None => transaction.commit_positions()?,
         }
         self.backlog.clear();
-        self.set_stale(None)
+        self.stale = None;
+        Ok(())
     }
 
     /// Leaves the rows and their positions, and notes at which versions the query failed.
-    fn write_error(&mut self, error: &str) -> Result<()> {
-        self.set_stale(Some(error))?;
-        let mut transaction = self.transaction()?;
+    fn write_error(&mut self, error: String) -> Result<()> {
+        let mut transaction = self.transaction(Some(&error))?;
         for mark in &self.marks {
-            transaction.set_position(&format!("{}/tried", mark.id), mark.version.get())?;
+            transaction.set_position(&format!("{}{TRIED}", mark.id), mark.version.get())?;
         }
-        transaction.commit_positions()
+        transaction.commit_positions()?;
+        self.stale = Some(error);
+        Ok(())
     }
 
-    fn transaction(&self) -> Result<Transaction> {
+    fn transaction(&self, stale: Option<&str>) -> Result<Transaction> {
         let mut transaction = self.table.transaction()?;
         transaction.if_version(self.version);
-        Ok(transaction)
-    }
-
-    fn set_stale(&mut self, reason: Option<&str>) -> Result<()> {
-        if self.stale.as_deref() != reason {
-            self.table.set_stale(reason)?;
-            self.stale = reason.map(String::from);
+        if self.stale.as_deref() != stale {
+            transaction.set_stale(stale);
         }
-        Ok(())
+        Ok(transaction)
     }
 
     /// All that the dataflow has put out.
@@ -184,6 +181,22 @@ impl Sink {
         let keeps_all = self.table.settings().is_ok_and(|it| it.keep_for.is_none());
         !self.is_lost && keeps_all && self.table.version() == self.version
     }
+}
+
+/// Marks a view's table as one that will try no later version, so that nobody waits for it to.
+pub(crate) fn halt(table: &Table, reason: &str) -> Result<()> {
+    if table.stale()?.as_deref() == Some(reason) {
+        return Ok(());
+    }
+    let mut transaction = impatient(table.clone()).transaction()?;
+    transaction.set_stale(Some(reason));
+    transaction.clear_positions();
+    for (source, version) in table.positions()? {
+        if !source.ends_with(TRIED) {
+            transaction.set_position(&source, version)?;
+        }
+    }
+    transaction.commit_positions()
 }
 
 /// A subscriber that blocks one view's table must not hold up the others.
