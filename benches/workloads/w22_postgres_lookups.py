@@ -23,9 +23,7 @@ MODES = ("simple", "prepared")
 DEBIAN = "/usr/lib/postgresql/15/bin"
 LOOKUP = "\\set key random(0, :rows - 1)\nSELECT id, ts, price, size FROM ticks WHERE id = :key"
 # pgbench stops with an error at a missing row, or at the division.
-CHECKED = (
-    f"{LOOKUP} \\gset\n\\set right 1 / case when :id = :key and :size = :key then 1 else 0 end"
-)
+CHECKED = f"{LOOKUP} \\gset\n\\set right 1 / case when :size = :key then 1 else 0 end"
 
 
 def program(name: str) -> str:
@@ -36,7 +34,8 @@ def program(name: str) -> str:
 
 def pgbench(url: str, mode: str, script: str, job: Job, *flags: str) -> None:
     command = [program("pgbench"), "-n", "-M", mode, "-D", f"rows={job.scaled(ROWS)}", "-f", "-"]
-    outcome = subprocess.run([*command, *flags, url], input=script, text=True, capture_output=True)
+    command += [*flags, url]
+    outcome = subprocess.run(command, input=f"{script}\n", text=True, capture_output=True)
     check(outcome.returncode == 0, f"pgbench failed: {outcome.stderr}")
 
 

@@ -40,7 +40,7 @@ struct Connection {
     has_asked: AtomicBool,
 }
 
-/// Gives each connection to `serve`, on a task of its own. It keeps its slot for as long as it lasts.
+/// Gives each connection to `serve`, on a task of its own, with a slot to keep while it lasts.
 pub async fn accept<F>(
     listener: TcpListener,
     serve: impl Fn(TcpStream, OwnedSemaphorePermit) -> F,

@@ -81,7 +81,7 @@ def test_a_write_runs_once_whether_or_not_its_result_is_read(cursor):
 def test_an_update_with_many_rows_of_parameters_is_one_commit(cursor, quotes):
     insert = "INSERT INTO quotes (symbol, size) VALUES ($1, $2)"
     cursor.execute("CREATE MATERIALIZED VIEW total AS SELECT sum(size) AS size FROM quotes")
-    with pytest.raises(adbc.Error, match="ABC"):
+    with pytest.raises(adbc.Error, match="already exists"):
         cursor.executemany(insert, [("ONE", 1), ("ABC", 2)])
     cursor.executemany(insert, [("ONE", 1), ("TWO", 2)])
     assert (cursor.rowcount, len(quotes), quotes.version) == (2, 4, 2)

@@ -120,7 +120,7 @@ def test_a_client_that_stops_reading_costs_little_and_then_catches_up(serve):
         replica = Replica((int(version), *rest) for version, *rest in lines)
         assert replica.at(500) == [(str(id), f"{499:010}" * 1000) for id in range(10)]
         assert replica.resets > 0
-    eventually(lambda: not any(reader.lags for reader in table.stats().readers))
+    eventually(lambda: not any(reader["lags"] for reader in table.stats()["readers"]))
 
 
 def test_a_portal_gives_as_many_changes_as_are_asked_for(serve, quotes):
@@ -130,7 +130,7 @@ def test_a_portal_gives_as_many_changes_as_are_asked_for(serve, quotes):
         client.send(b"E", b"\0" + struct.pack("!I", 3))
         client.send(b"H")
         assert client.kinds_until(b"s") == b"12DDDs"
-        assert any(reader.lags for reader in quotes.stats().readers)
+        assert any(reader["lags"] for reader in quotes.stats()["readers"])
         client.send(b"S")
         assert client.kinds_until(b"Z") == b"Z"
-        eventually(lambda: not any(reader.lags for reader in quotes.stats().readers))
+        eventually(lambda: not any(reader["lags"] for reader in quotes.stats()["readers"]))

@@ -102,6 +102,14 @@ def test_what_would_lose_data_is_refused_in_a_transaction(client, quotes, statem
     assert rows_of(quotes) == BEFORE
 
 
+def test_rows_that_are_not_committed_cannot_be_copied_to_a_table(client):
+    client.execute(INSERT, ["NEW"])
+    with refused("25001"):
+        client.execute("CREATE TABLE made AS SELECT * FROM quotes")
+    client.rollback()
+    assert tt.tables() == ["quotes"]
+
+
 def test_a_savepoint_is_honoured_or_refused(client, quotes):
     client.execute("SAVEPOINT empty")
     client.execute(INSERT, ["UNDONE"])
@@ -141,6 +149,7 @@ def test_writes_that_are_sent_in_one_go_are_one_commit(db, quotes):
 
 def test_a_script_may_write_several_tables(db, quotes):
     db.execute(
-        "CREATE TABLE t (n int); INSERT INTO t VALUES (1); DELETE FROM quotes; INSERT INTO t VALUES (2)"
+        "CREATE TABLE t (n int); INSERT INTO t VALUES (1);"
+        "DELETE FROM quotes; INSERT INTO t VALUES (2)"
     )
     assert (rows_of(tt.open("t")), len(quotes)) == ([(1,), (2,)], 0)

@@ -148,5 +148,5 @@ def test_times_that_sql_makes_are_timestamps(db, everything):
     assert abs(now - datetime.now(UTC)) < timedelta(minutes=10)
     assert (day, span) == (datetime(2024, 5, 2), timedelta(days=2))
     db.execute("CREATE TABLE made (a timestamp, b timestamptz, c time)")
-    db.execute("INSERT INTO made VALUES ('2024-05-02', '2024-05-02 18:00+09', '01:02:03')")
+    db.execute("INSERT INTO made VALUES ('2024-05-02', '2024-05-02 18:00:00+09', '01:02:03')")
     assert db.execute("SELECT * FROM made").fetchone() == (day, MOMENT, time(1, 2, 3))

@@ -56,7 +56,9 @@ def test_tables_and_views_are_listed(server, quotes):
     assert listed("\\di") == [["public", "quotes_pkey", "index"]]
     assert listed("\\dn") == [["public", "ticktable"]]
     assert listed("\\l") == [["ticktable", "ticktable", "UTF8"]]
-    assert 'Materialized view "public.best"' in server.psql("\\d best")
+    described = server.psql("\\d+ best")
+    assert 'Materialized view "public.best"' in described
+    assert "SELECT max(bid) AS bid FROM quotes" in described
 
 
 def test_a_table_is_described_with_its_types_and_its_key(server):

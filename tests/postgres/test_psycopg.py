@@ -151,8 +151,11 @@ def test_settings_are_kept_or_said_to_be_fixed(server):
         assert db.execute(asked).fetchone() == ("desk", "ada", "ticktable")
 
 
-def test_a_subquery_keeps_its_meaning_beside_the_catalog(db, quotes):
+def test_a_query_of_the_catalog_keeps_its_meaning(db, quotes):
     query = """SELECT relname, (SELECT max(q.bid) FROM quotes q WHERE q.size = c.relnatts + 97)
                FROM pg_class c WHERE c.oid = 'quotes'::regclass"""
     assert db.execute(query).fetchall() == [("quotes", 10.5)]
+    query = """SELECT (SELECT attname FROM pg_attribute a WHERE a.attrelid = c.oid AND attnum = 2)
+               FROM pg_class c WHERE relkind = 'r'"""
+    assert db.execute(query).fetchall() == [("bid",)]
     assert db.execute("SELECT count(*) FROM pg_trigger").fetchall() == [(0,)]

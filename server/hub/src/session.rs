@@ -88,7 +88,7 @@ impl Sessions {
     }
 }
 
-/// For a lock under which a panic leaves nothing half done, as when each change is one call on a map.
+/// For a lock under which a panic leaves nothing half done.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{BufMut, BytesMut};
 use datafusion::sql::sqlparser::ast::{CopyLegacyCsvOption, CopyLegacyOption, CopyOption, Ident};
 use pgwire::messages::copy::{CopyData, CopyDone, CopyOutResponse};
 
@@ -11,8 +11,8 @@ use crate::request::folded;
 use crate::types::Column;
 use crate::wire::Wire;
 
-/// The signature, no flags and no extension.
-const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+/// The signature, no flags and no extension. Clients expect it in one message with what follows.
+pub const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const BINARY_TRAILER: &[u8] = b"\xff\xff";
 
 #[derive(Clone)]
@@ -81,23 +81,26 @@ impl CopyFormat {
             columns.len() as i16,
             formats,
         ))?;
-        let mut header = BytesMut::new();
-        match self {
-            Self::Binary => header.put_slice(BINARY_HEADER),
-            Self::Lines(lines) if lines.has_header => {
-                lines.put(columns.len(), &mut header, |at, out| {
-                    out.put_slice(columns[at].name.as_bytes());
-                    Ok(true)
-                })?
-            }
-            Self::Lines(_) => return Ok(()),
+        if let Self::Lines(
+            lines @ Lines {
+                has_header: true, ..
+            },
+        ) = self
+        {
+            let mut header = BytesMut::new();
+            lines.put(columns.len(), &mut header, |at, out| {
+                out.put_slice(columns[at].name.as_bytes());
+                Ok(true)
+            })?;
+            wire.put(CopyData::new(header.freeze()))?;
         }
-        wire.put(CopyData::new(header.freeze()))
+        Ok(())
     }
 
-    pub fn finish(&self, wire: &mut Wire) -> Result<()> {
+    pub fn finish(&self, rows: u64, wire: &mut Wire) -> Result<()> {
         if let Self::Binary = self {
-            wire.put(CopyData::new(Bytes::from_static(BINARY_TRAILER)))?;
+            let header = if rows == 0 { BINARY_HEADER } else { b"" };
+            wire.put(CopyData::new([header, BINARY_TRAILER].concat().into()))?;
         }
         wire.put(CopyDone::new())
     }

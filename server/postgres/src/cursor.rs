@@ -11,7 +11,7 @@ use pgwire::messages::data::{
 };
 
 use crate::connection::Connection;
-use crate::copy::CopyFormat;
+use crate::copy::{BINARY_HEADER, CopyFormat};
 use crate::error::{Error, Result, state};
 use crate::types::{Column, put_field};
 
@@ -106,6 +106,7 @@ impl Connection<'_> {
                     put_row(
                         batch,
                         cursor.next_row,
+                        sent == 0,
                         columns,
                         layout,
                         &mut self.wire.outgoing,
@@ -142,10 +143,11 @@ impl Connection<'_> {
     }
 }
 
-/// Writes the message in place, where pgwire's would be one more copy. If it fails, it writes nothing.
+/// Writes the message in place, to save the copy that pgwire's would be. A failure writes nothing.
 fn put_row(
     batch: &RecordBatch,
     row: usize,
+    is_first: bool,
     columns: &[Column],
     layout: Layout,
     out: &mut BytesMut,
@@ -165,7 +167,12 @@ fn put_row(
     };
     let written = match layout {
         Layout::Rows(formats) => counted(&|at| formats.is_binary(at), out),
-        Layout::Copy(CopyFormat::Binary) => counted(&|_| true, out),
+        Layout::Copy(CopyFormat::Binary) => {
+            if is_first {
+                out.put_slice(BINARY_HEADER);
+            }
+            counted(&|_| true, out)
+        }
         Layout::Copy(CopyFormat::Lines(lines)) => {
             lines.put(columns.len(), out, |at, out| write(at, false, out))
         }

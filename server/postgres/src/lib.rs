@@ -51,7 +51,7 @@ impl Service {
         let (tls, certificate_pem) = tls.unzip();
         Self {
             scram: hub.derive_from_token(|token| Scram::new(token, certificate_pem.as_deref())),
-            catalog: Arc::new(Catalog::new(hub.engine().clone())),
+            catalog: Arc::new(Catalog::new(hub.clone())),
             logins: Logins::default(),
             hub,
             tls,

@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{Expr, Ident, Select, SelectItem, SetExpr, 
 
 use crate::request::folded;
 
-/// The name of each column of a query, where it differs from the engine's. It is empty if a `*`
+/// The name of each column of a query, where it differs from the engine's. It ends at a `*`, which
 /// hides their positions. An expression that is selected twice gets an alias, as the engine needs.
 pub fn name_columns(statement: &mut Statement) -> Vec<Option<String>> {
     let Statement::Query(query) = statement else {
@@ -18,11 +18,11 @@ pub fn name_columns(statement: &mut Statement) -> Vec<Option<String>> {
     let (mut names, mut seen) = (Vec::new(), HashSet::new());
     for (index, item) in select.projection.iter_mut().enumerate() {
         let (expr, name, spelling) = match &*item {
-            SelectItem::UnnamedExpr(expr) => (expr, name_of(expr), expr.to_string()),
+            SelectItem::UnnamedExpr(expr) => (expr, name_of(expr), uncast(expr).to_string()),
             SelectItem::ExprWithAlias { expr, alias } => {
                 (expr, Some(folded(alias)), alias.to_string())
             }
-            _ => return Vec::new(),
+            _ => break,
         };
         let is_named = matches!(
             item,
@@ -31,13 +31,20 @@ pub fn name_columns(statement: &mut Statement) -> Vec<Option<String>> {
         );
         let is_first = seen.insert(spelling);
         names.push((!is_named || !is_first).then(|| name.unwrap_or("?column?".into())));
-        // To the engine, a cast has the name of its operand, which may be selected too.
-        if !is_first || matches!(item, SelectItem::UnnamedExpr(Expr::Cast { .. })) {
+        if !is_first {
             let (expr, alias) = (expr.clone(), Ident::new(format!("__column_{index}")));
             *item = SelectItem::ExprWithAlias { expr, alias };
         }
     }
     names
+}
+
+/// To the engine, a cast has the name of its operand.
+fn uncast(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Cast { expr, .. } | Expr::Nested(expr) => uncast(expr),
+        other => other,
+    }
 }
 
 fn first_select(body: &mut SetExpr) -> Option<&mut Select> {
@@ -50,11 +57,10 @@ fn first_select(body: &mut SetExpr) -> Option<&mut Select> {
 }
 
 fn name_of(expr: &Expr) -> Option<String> {
-    match expr {
+    match uncast(expr) {
         Expr::Identifier(name) => Some(folded(name)),
         Expr::CompoundIdentifier(parts) => parts.last().map(folded),
         Expr::Function(call) => call.name.0.last()?.as_ident().map(folded),
-        Expr::Cast { expr, .. } | Expr::Nested(expr) => name_of(expr),
         Expr::Case { .. } => Some("case".into()),
         Expr::Exists { .. } => Some("exists".into()),
         _ => None,

@@ -125,7 +125,7 @@ impl Connection<'_> {
                 let sent = self
                     .send_rows(cursor, columns, Layout::Copy(format), u64::MAX)
                     .await?;
-                format.finish(&mut self.wire)?;
+                format.finish(sent, &mut self.wire)?;
                 self.complete(format!("COPY {sent}"))
             }
             Delivery::Cursor { name, is_held } => {

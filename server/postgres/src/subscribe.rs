@@ -24,7 +24,7 @@ const STATEMENT_BYTES: usize = 4 << 10;
 /// Small updates go together, up to about this many rows.
 const GATHERED_ROWS: usize = 1024;
 
-/// If the text is a `SUBSCRIBE`: the table's name and, if it is in a `COPY`, what follows the bracket.
+/// If the text is a `SUBSCRIBE`: the table's name and, in a `COPY`, what follows the bracket.
 pub fn parse(text: &str) -> Result<Option<(String, Option<String>)>> {
     let has_word = || {
         text.as_bytes()

@@ -220,9 +220,12 @@ impl Connection<'_> {
             self.end_implicit().await?;
             let is_in_block = self.transaction.is_in_block();
             if is_in_block && matches!(command, Command::DropTable | Command::AlterTable) {
-                let cause = format!(
-                    "{tag} cannot be rolled back, so it cannot run in a transaction block; turn autocommit on"
-                );
+                let cause = format!("{tag} cannot be rolled back, so it needs autocommit");
+                return Err(Error::new(state::ACTIVE_TRANSACTION, cause));
+            }
+            // It could copy rows that are then rolled back.
+            if command == Command::CreateTable && self.transaction.progress.writes > 0 {
+                let cause = "CREATE TABLE takes effect at once, so it must come before any write";
                 return Err(Error::new(state::ACTIVE_TRANSACTION, cause));
             }
             let output = self

@@ -56,6 +56,8 @@ pub fn register(client: &Client, context: &SessionContext) {
     add(&["pg_backend_pid"], Int32, |client, _| {
         Ok(client.pid.into())
     });
+    add(&["pg_encoding_to_char"], Utf8, |_, _| Ok("UTF8".into()));
+    add(&["pg_get_viewdef"], Utf8, view_definition);
     add(&["pg_get_userbyid"], Utf8, |_, _| Ok(OWNER.into()));
     add(&["pg_is_in_recovery"], Boolean, |_, _| Ok(false.into()));
     add(&TRUE_OF_ALL, Boolean, |_, _| Ok(true.into()));
@@ -89,7 +91,6 @@ pub fn register(client: &Client, context: &SessionContext) {
 
     for function in [
         library::create_current_schemas_udf(),
-        library::create_pg_encoding_to_char_udf(),
         library::format_type::create_format_type_udf(),
         library::quote_ident_udf::create_quote_ident_udf(),
         library::array_bounds_udf::create_array_lower_udf(),
@@ -243,6 +244,12 @@ fn constraint_definition(client: &Client, values: &[ScalarValue]) -> Result<Scal
     Ok(ScalarValue::Utf8(
         key.map(|key| format!("PRIMARY KEY ({key})")),
     ))
+}
+
+fn view_definition(client: &Client, values: &[ScalarValue]) -> Result<ScalarValue> {
+    let views = client.catalog.hub.views();
+    let status = relation(client, values).and_then(|it| views.status(it.table.name()).ok()?);
+    Ok(ScalarValue::Utf8(status.map(|it| it.query)))
 }
 
 fn size(client: &Client, values: &[ScalarValue]) -> Result<ScalarValue> {

@@ -3,10 +3,12 @@
 //! datafusion-pg-catalog has the relations that never change, and rewrites most of what DataFusion
 //! cannot plan. Those that describe the store are made here, since it knows no keys and no views.
 
+mod absent;
 mod functions;
 mod relations;
 mod rewrite;
 mod schema;
+mod spelling;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -16,8 +18,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Statement;
 use ticktable::Table;
-use ticktable_hub::lock;
-use ticktable_sql::{CATALOG, Engine, Extension};
+use ticktable_hub::{Hub, lock};
+use ticktable_sql::{CATALOG, Extension};
 
 use crate::settings::Settings;
 
@@ -35,7 +37,7 @@ const OWNER: &str = "ticktable";
 
 /// The store's tables, with numbers that stay the same while the server runs.
 pub struct Catalog {
-    engine: Engine,
+    hub: Arc<Hub>,
     numbers: Mutex<Numbers>,
 }
 
@@ -58,14 +60,14 @@ struct Relation {
 const NUMBERS_EACH: i32 = 4;
 
 impl Catalog {
-    pub fn new(engine: Engine) -> Self {
+    pub fn new(hub: Arc<Hub>) -> Self {
         let numbers = Mutex::default();
-        Self { engine, numbers }
+        Self { hub, numbers }
     }
 
     /// One that is dropped meanwhile, or is damaged, is left out: asking for it by name tells why.
     fn relations(&self) -> ticktable::Result<Vec<Relation>> {
-        let names = self.engine.store().tables()?;
+        let names = self.hub.engine().store().tables()?;
         lock(&self.numbers)
             .of_name
             .retain(|name, _| names.binary_search(name).is_ok());
@@ -76,8 +78,8 @@ impl Catalog {
     }
 
     fn relation(&self, name: &str) -> ticktable_sql::Result<Relation> {
-        let table = self.engine.table(name)?;
-        let (schema, is_view) = (table.schema()?, self.engine.is_view(table.name())?);
+        let table = self.hub.engine().table(name)?;
+        let (schema, is_view) = (table.schema()?, self.hub.engine().is_view(table.name())?);
         // A view's key may hold nulls, which a primary key never does.
         let key = if is_view { Vec::new() } else { table.key()? };
         let key = key.iter().map(|name| Ok(schema.index_of(name)? as i16 + 1));

@@ -1,4 +1,4 @@
-//! Nested values as JSON. What JSON has no form for, such as NaN or a time, is a string of its text.
+//! Nested values as JSON. What JSON has no form for, such as NaN or a time, is a string.
 
 use bytes::{BufMut, BytesMut};
 use pgwire::api::Type;

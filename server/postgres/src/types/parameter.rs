@@ -53,7 +53,11 @@ fn text(given: &str, kind: &Type) -> Option<ScalarValue> {
             Some(digits) => hex::decode(digits).ok()?,
             None => Some(given).filter(|it| !it.contains('\\'))?.into(),
         })),
-        // Drivers write a date or a time with their own zone, which Postgres ignores in these types.
+        // The commonest key, which then needs no cast.
+        Type::INT8 => given
+            .parse::<i64>()
+            .map_or_else(|_| given.into(), Into::into),
+        // Drivers add their own zone, which Postgres ignores in these types.
         Type::DATE if !given.ends_with("BC") => given.split([' ', 'T']).next()?.into(),
         Type::TIME | Type::TIMESTAMP if !given.ends_with("BC") => {
             let clock = given.find(':').unwrap_or(given.len());

@@ -92,12 +92,14 @@ impl<'a> Value<'a> {
                 days: get!(Date64Type).div_euclid((DAY_NANOS / 1_000_000) as i64),
             },
             T::Time32(unit) | T::Time64(unit) => Self::Time {
-                nanos: nanos!(unit; Second => Time32SecondType, Millisecond => Time32MillisecondType,
-                    Microsecond => Time64MicrosecondType, Nanosecond => Time64NanosecondType),
+                nanos: nanos!(unit; Second => Time32SecondType,
+                    Millisecond => Time32MillisecondType, Microsecond => Time64MicrosecondType,
+                    Nanosecond => Time64NanosecondType),
             },
             T::Timestamp(unit, zone) => Self::Timestamp {
                 nanos: nanos!(unit; Second => TimestampSecondType,
-                    Millisecond => TimestampMillisecondType, Microsecond => TimestampMicrosecondType,
+                    Millisecond => TimestampMillisecondType,
+                    Microsecond => TimestampMicrosecondType,
                     Nanosecond => TimestampNanosecondType),
                 has_zone: zone.is_some(),
             },
