@@ -33,7 +33,7 @@ demo: release
 	@$(BIN)/python examples/order_book/demo.py --publisher $(CARGO_TARGET_DIR)/release/order-book \
 		$(if $(FEED),--feed "$$FEED") $(if $(RATE),--rate $(RATE))
 
-test: system-packages lint dev
+test: system-packages tests/postgres/node_modules/.package-lock.json lint dev
 	@mkdir -p $(LOGS)
 	cargo test --locked $(DEV_PACKAGES) 2>&1 | tee $(LOGS)/cargo
 	$(BIN)/pytest -q | tee $(LOGS)/pytest
@@ -67,7 +67,8 @@ long-fuzz:
 	tests/fuzz.sh server/barrage/fuzz -max_total_time=120 -max_len=256 -malloc_limit_mb=16
 
 # The torture has a target of its own, on optimised builds.
-long-processes: system-packages .venv/tools-installed dev
+long-processes: system-packages tests/postgres/node_modules/.package-lock.json \
+		.venv/tools-installed dev
 	$(BIN)/pytest -q tests --ignore tests/torture
 
 torture: release
@@ -92,6 +93,7 @@ format: .venv/tools-installed node_modules/.package-lock.json
 
 bench: system-packages .venv/tools-installed .venv/redis-installed scripts \
 		benches/node/node_modules/.package-lock.json
+	$(call require,/usr/lib/postgresql/15/bin/postgres,postgresql-15)
 	cargo build --locked --release $(BENCH_PACKAGES)
 	$(call install-built,release)
 	@$(BIN)/python -m benches --only '$(ONLY)' $(if $(RUNS),--runs $(RUNS)) $(if $(QUICK),--quick)
@@ -121,15 +123,18 @@ scripts: node_modules/.package-lock.json bindings/browser/node_modules/.package-
 	npx tsc -p bindings/node
 	npm run build --prefix bindings/browser
 
-# Installs a program from Debian's packages, unless it is there already.
+# Installs a program or a file from Debian's packages, unless it is there already.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-require = command -v $1 > /dev/null || { \
+require = command -v $1 > /dev/null || test -e $1 || { \
 	$(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends $2; }
 
-# For the console's tests, and for Deephaven.
+# For the console's tests, for Deephaven, and for the Postgres protocol's.
 system-packages:
 	$(call require,chromium,chromium fonts-dejavu-core)
-	$(call require,java,default-jre-headless)
+	$(call require,javac,default-jdk-headless)
+	$(call require,openssl,openssl)
+	$(call require,psql,postgresql-client)
+	$(call require,$(or $(POSTGRES_JDBC_JAR),/usr/share/java/postgresql.jar),libpostgresql-jdbc-java)
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
