@@ -73,6 +73,12 @@ public class JdbcClient {
         inParts.setFetchSize(2);
         expect("[20, 21, 22, 23, 24]", inParts.executeQuery("SELECT id FROM orders WHERE id >= 20 ORDER BY id"), "id");
         expect("[25]", inParts.executeQuery("SELECT n FROM total"), "n");
+        inParts.setFetchSize(1);
+        ResultSet changes = inParts.executeQuery("SUBSCRIBE total");
+        for (String change : List.of("reset", "insert", "commit")) {
+            changes.next();
+            expect(change, changes.getString("tt_change"));
+        }
     }
 
     static void expect(String expected, ResultSet rows, String... columns) throws SQLException {

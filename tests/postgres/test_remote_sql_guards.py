@@ -211,6 +211,18 @@ def test_a_client_past_the_limit_is_told_and_gets_in_once_another_goes(serve):
         eventually(gets_in)
 
 
+def test_prepared_statements_and_cursors_are_limited(db):
+    for number in range(1025):
+        outcome = db.pgconn.prepare(f"s{number}".encode(), b"SHOW timezone")
+        assert (b"limit of 1024" in outcome.error_message) == (number == 1024)
+    for number in range(64):
+        db.execute(f"DECLARE c{number} CURSOR WITH HOLD FOR SELECT 1")
+    with refused("54000", "limit of 64"):
+        db.execute("DECLARE another CURSOR WITH HOLD FOR SELECT 1")
+    db.execute("DISCARD ALL")
+    db.execute("DECLARE another CURSOR WITH HOLD FOR SELECT 1", prepare=True)
+
+
 def test_bad_messages_get_errors(serve, quotes):
     server = serve("--anonymous", stderr=subprocess.DEVNULL)
     with Socket(server) as client:

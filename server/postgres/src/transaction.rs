@@ -229,7 +229,7 @@ impl Connection<'_> {
                 return Err(Error::new(state::ACTIVE_TRANSACTION, cause));
             }
             let output = self
-                .to_its_end(session.execute(prepared, parameters))
+                .see_through(session.execute(prepared, parameters))
                 .await??;
             if is_in_block {
                 self.transaction.progress.lasting += 1;
@@ -243,7 +243,7 @@ impl Connection<'_> {
         }
         if self.transaction.block == Block::Implicit {
             match self
-                .to_its_end(session.execute(prepared, parameters.clone()))
+                .see_through(session.execute(prepared, parameters.clone()))
                 .await?
             {
                 // It writes to another table, and so starts the next commit.
@@ -263,18 +263,18 @@ impl Connection<'_> {
             self.transaction.progress.writes += 1;
         }
         Ok(self
-            .to_its_end(session.execute(prepared, parameters))
+            .see_through(session.execute(prepared, parameters))
             .await??)
     }
 
     async fn commit_staged(&mut self) -> Result<()> {
         let session = self.session.clone();
-        Ok(self.to_its_end(session.commit()).await??)
+        Ok(self.see_through(session.commit()).await??)
     }
 
     /// An interrupted write is asked to stop and is then waited for, since only it knows whether
     /// it has committed.
-    async fn to_its_end<T>(
+    async fn see_through<T>(
         &mut self,
         work: impl Future<Output = ticktable_sql::Result<T>>,
     ) -> Result<ticktable_sql::Result<T>> {

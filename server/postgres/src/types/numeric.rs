@@ -11,6 +11,8 @@ const NEGATIVE: u16 = 0x4000;
 const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
+/// On either side of the point. No column holds more, and ten bytes could ask for 100,000.
+const DIGITS: u16 = 400;
 
 /// The digits of an integer times ten to the power of `-scale`.
 pub fn scaled(integer: impl Display, scale: i8) -> String {
@@ -83,6 +85,9 @@ pub fn write(text: &str, out: &mut BytesMut) {
 pub fn read(mut bytes: &[u8]) -> Option<String> {
     let mut next = || bytes.try_get_u16().ok();
     let (count, power, sign, scale) = (next()?, i32::from(next()? as i16), next()?, next()?);
+    if power > i32::from(DIGITS / 4) || scale > DIGITS {
+        return None;
+    }
     let groups = (0..count).map(|_| next().filter(|&group| group < 10_000));
     let groups: Vec<_> = groups.collect::<Option<_>>()?;
     let sign = match sign {
