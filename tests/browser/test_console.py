@@ -188,7 +188,7 @@ def test_the_keyboard_reaches_every_column_of_a_wide_table(console):
     page = grid.page
     grid.shows("column 0", ["0"])
     active = grid.element.locator("#active")
-    page.get_by_role("button", name="Chart").focus()
+    page.get_by_label("Filter", exact=True).focus()
     page.keyboard.press("Tab")
     for key, text in [
         ("ArrowDown", "1"),

@@ -34,7 +34,9 @@ class Follower:
             for at in sorted([*update.removed_at, *update.previous_at], reverse=True):
                 del self.rows[at]
             coming = tuples(update.added) + tuples(update.modified)
-            for at, row in sorted(zip([*update.added_at, *update.modified_at], coming, strict=True)):
+            for at, row in sorted(
+                zip([*update.added_at, *update.modified_at], coming, strict=True)
+            ):
                 self.rows.insert(at, row)
             self.count += 1
         return [[list(row) for row in self.rows], self.count]
@@ -62,7 +64,9 @@ def test_the_book_ticks_in_python_node_and_the_browser(request, source, start, c
     book, reference = tt.create("book", columns, key="id"), ReferenceBook(feed)
     tables = views.create_all({"depth": DEPTH, "best": BEST})
     in_python = [Follower(table) for table in tables.values()]
-    node = start([*peer("node", "follow_view"), *tables], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    node = start(
+        [*peer("node", "follow_view"), *tables], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     assert node.stdout.readline()
     depth_grid, best_grid = console("depth"), console("best")
 

@@ -1,5 +1,6 @@
 """A running server, and ways to talk to it."""
 
+import json
 import re
 import subprocess
 import time
@@ -9,6 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pyarrow as pa
 from programs import PATIENCE_SECONDS, ROOT
 from pyarrow import flight
 
@@ -75,6 +77,18 @@ def http(server, path, method="GET", **headers):
         connection.request(method, path, headers=headers)
         reply = connection.getresponse()
         return reply.status, reply.headers, reply.read().decode()
+
+
+def post_sql(server, text, **headers):
+    """The status, and the reply's JSON or its Arrow table. A refusal by a guard is plain text."""
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_SECONDS)) as connection:
+        connection.request("POST", "/api/sql", text.encode(errors="surrogateescape"), headers)
+        reply = connection.getresponse()
+        read = {
+            "application/json": json.loads,
+            "application/vnd.apache.arrow.stream": lambda it: pa.ipc.open_stream(it).read_all(),
+        }
+        return reply.status, read.get(reply.headers["content-type"], bytes.decode)(reply.read())
 
 
 def get(client, name, options=None):

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::stream::{BoxStream, StreamExt};
+use ticktable::Table;
 use ticktable_barrage::{
     Control, Frame, KEEP_UP_EVERY, Next, Receiver, ReceiverOptions, Request, RequestKind, Sender,
 };
@@ -32,12 +33,30 @@ impl Hub {
         session: Option<Arc<Session>>,
         incoming: Incoming,
     ) -> mpsc::Receiver<Result<Frame>> {
+        self.start_exchange(session, None, incoming)
+    }
+
+    /// The same, but what is read is `table`, whatever the ticket says.
+    pub fn exchange_over(
+        self: &Arc<Self>,
+        table: Table,
+        incoming: Incoming,
+    ) -> mpsc::Receiver<Result<Frame>> {
+        self.start_exchange(None, Some(table), incoming)
+    }
+
+    fn start_exchange(
+        self: &Arc<Self>,
+        session: Option<Arc<Session>>,
+        table: Option<Table>,
+        incoming: Incoming,
+    ) -> mpsc::Receiver<Result<Frame>> {
         let (outgoing, replies) = mpsc::channel(QUEUED_FRAMES);
         let hub = self.clone();
         tokio::spawn(async move {
             let outcome = tokio::select! {
                 () = outgoing.closed() => Ok(()),
-                outcome = hub.answer(session, incoming, outgoing.clone()) => outcome,
+                outcome = hub.answer(session, table, incoming, outgoing.clone()) => outcome,
             };
             if let Err(refusal) = outcome {
                 outgoing.send(Err(refusal)).await.ok();
@@ -49,6 +68,7 @@ impl Hub {
     async fn answer(
         &self,
         session: Option<Arc<Session>>,
+        table: Option<Table>,
         mut incoming: Incoming,
         outgoing: Outgoing,
     ) -> Result<()> {
@@ -66,7 +86,10 @@ impl Hub {
             return blocking(|| receive(receiver, incoming, outgoing, slot)).await;
         }
         let is_subscription = request.kind == RequestKind::Subscription;
-        let table = self.table(&request.ticket, session.as_deref()).await?;
+        let table = match table {
+            Some(table) => table,
+            None => self.table(&request.ticket, session.as_deref()).await?,
+        };
         let sender = blocking(move || Ok(Sender::new(table, &request)?)).await?;
         let steering = Steering(sender.control());
         tokio::select! {

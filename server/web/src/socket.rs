@@ -1,4 +1,5 @@
-//! `GET /api/exchange`: a WebSocket that carries a token, and then one Barrage exchange.
+//! `GET /api/exchange`: a WebSocket that carries a token, perhaps with an order and filters, and
+//! then one Barrage exchange.
 
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_
 use axum::http::Extensions;
 use axum::response::Response;
 use futures::stream::{SplitSink, SplitStream};
-use futures::{SinkExt, StreamExt, future};
+use futures::{SinkExt, StreamExt, future, stream};
 use serde_json::Value;
 use ticktable_barrage::Frame;
 use ticktable_hub::limits::{EXCHANGE_MESSAGE_BYTES, GREETING_TIME, REQUEST_BYTES};
@@ -15,7 +16,8 @@ use ticktable_hub::{Hub, Refusal, Result};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 
-use crate::wire;
+use crate::arrangement::{self, Arrangement};
+use crate::{api, wire};
 
 type Outgoing = SplitSink<WebSocket, Message>;
 type Incoming = SplitStream<WebSocket>;
@@ -33,11 +35,11 @@ pub async fn open(
             let (mut outgoing, mut incoming) = socket.split();
             let admitted = log_in(&hub, &mut incoming).await;
             let outcome = match admitted {
-                Ok(()) => {
+                Ok(arrangement) => {
                     drop(turn);
-                    relay(&hub, &mut incoming, &mut outgoing).await
+                    relay(&hub, &arrangement, &mut incoming, &mut outgoing).await
                 }
-                refused => refused,
+                Err(refusal) => Err(refusal),
             };
             timeout(GREETING_TIME, close(outcome, incoming, outgoing))
                 .await
@@ -47,7 +49,7 @@ pub async fn open(
         })
 }
 
-async fn log_in(hub: &Hub, incoming: &mut Incoming) -> Result<()> {
+async fn log_in(hub: &Hub, incoming: &mut Incoming) -> Result<Arrangement> {
     let login = match timeout(GREETING_TIME, incoming.next()).await {
         Ok(Some(Ok(Message::Text(text)))) if text.len() <= REQUEST_BYTES => {
             text.parse::<Value>().ok()
@@ -57,14 +59,20 @@ async fn log_in(hub: &Hub, incoming: &mut Incoming) -> Result<()> {
     let login = login.ok_or(Refusal::Unauthenticated(
         r#"the first message must be the text {"token": "..."}"#,
     ))?;
-    hub.admit(login["token"].as_str())
+    hub.admit(login["token"].as_str())?;
+    serde_json::from_value(login)
+        .map_err(|error| Refusal::Invalid(format!("the first message is malformed: {error}")))
 }
 
 /// Until either side ends the exchange.
-async fn relay(hub: &Arc<Hub>, incoming: &mut Incoming, outgoing: &mut Outgoing) -> Result<()> {
+async fn relay(
+    hub: &Arc<Hub>,
+    arrangement: &Arrangement,
+    incoming: &mut Incoming,
+    outgoing: &mut Outgoing,
+) -> Result<()> {
     let (requests, mut queued) = mpsc::channel(1);
-    let frames = futures::stream::poll_fn(move |context| queued.poll_recv(context));
-    let mut replies = hub.exchange(None, frames.boxed());
+    let mut frames = stream::poll_fn(move |context| queued.poll_recv(context)).boxed();
     let receiving = async {
         while let Some(frame) = next_frame(incoming).await {
             let is_refused = frame.is_err();
@@ -76,21 +84,33 @@ async fn relay(hub: &Arc<Hub>, incoming: &mut Incoming, outgoing: &mut Outgoing)
         Ok(())
     };
     let sending = async {
-        while let Some(frame) = replies.recv().await {
-            if outgoing
-                .send(Message::Binary(wire::encode(&frame?)))
-                .await
-                .is_err()
-            {
-                break;
-            }
+        if arrangement.is_empty() {
+            return send(hub.exchange(None, frames), outgoing).await;
         }
-        Ok(())
+        let first = frames.next().await.transpose()?.unwrap_or_default();
+        let view = arrangement.view(hub, &first).await?;
+        let frames = stream::iter([Ok(first)]).chain(frames).boxed();
+        tokio::select! {
+            sent = send(hub.exchange_over(view.table(), frames), outgoing) => {
+                sent.map_err(arrangement::in_terms_of_its_table)
+            }
+            refusal = arrangement::failure(&view) => Err(refusal),
+        }
     };
     tokio::select! {
         outcome = receiving => outcome,
         outcome = sending => outcome,
     }
+}
+
+async fn send(mut replies: mpsc::Receiver<Result<Frame>>, outgoing: &mut Outgoing) -> Result<()> {
+    while let Some(frame) = replies.recv().await {
+        let message = Message::Binary(wire::encode(&frame?));
+        if outgoing.send(message).await.is_err() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// `None` once the client has closed.
@@ -108,7 +128,7 @@ async fn next_frame(incoming: &mut Incoming) -> Option<Result<Frame>> {
 
 async fn close(outcome: Result<()>, incoming: Incoming, mut outgoing: Outgoing) {
     if let Err(refusal) = outcome {
-        let error = Message::text(wire::error_json(&refusal).to_string());
+        let error = Message::text(api::error_json(&refusal).to_string());
         outgoing.send(error).await.ok();
     }
     let farewell = CloseFrame {

@@ -4,36 +4,31 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use ticktable::{Table, type_name};
-use ticktable_hub::{Hub, Result};
+use ticktable_hub::{Hub, Result, blocking};
 
-use crate::wire::error_json;
+use crate::api;
 
 pub async fn list(State(hub): State<Arc<Hub>>, headers: HeaderMap) -> Response {
-    let authorization = headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok());
-    if let Err(refusal) = hub.admit(authorization.and_then(|it| it.strip_prefix("Bearer "))) {
-        let challenge = [(WWW_AUTHENTICATE, "Bearer")];
-        return (
-            StatusCode::UNAUTHORIZED,
-            challenge,
-            Json(error_json(&refusal)),
-        )
-            .into_response();
-    }
-    match hub.list(describe).await {
-        Ok(tables) => {
-            Json(json!({"read_only": hub.is_read_only(), "tables": tables})).into_response()
+    answer(hub, &headers).await.unwrap_or_else(api::refused)
+}
+
+async fn answer(hub: Arc<Hub>, headers: &HeaderMap) -> Result<Response> {
+    api::admit(&hub, headers)?;
+    let (mut tables, read_only) = (hub.list(describe).await?, hub.is_read_only());
+    blocking(move || {
+        for table in &mut tables {
+            let status = hub
+                .views()
+                .status(table["name"].as_str().unwrap_or_default())?;
+            table["view"] = json!(status.map(|it| json!({"query": it.query, "error": it.error})));
         }
-        Err(refusal) => (
-            StatusCode::INTERNAL_SERVER_ERROR,
-            Json(error_json(&refusal)),
-        )
-            .into_response(),
-    }
+        Ok(Json(json!({"read_only": read_only, "tables": tables})).into_response())
+    })
+    .await
 }
 
 fn describe(table: &Table) -> Result<Value> {

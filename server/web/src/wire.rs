@@ -8,7 +8,6 @@
 //! arrays over the body.
 
 use bytes::{Buf, BufMut, Bytes};
-use serde_json::{Value, json};
 use ticktable_barrage::Frame;
 use ticktable_hub::{Refusal, Result};
 
@@ -42,8 +41,4 @@ pub fn decode(mut message: Bytes) -> Result<Frame> {
         data_header: part(header)?,
         data_body: message,
     })
-}
-
-pub fn error_json(refusal: &Refusal) -> Value {
-    json!({"error": {"code": refusal.code(), "message": refusal.to_string()}})
 }

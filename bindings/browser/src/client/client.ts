@@ -1,9 +1,17 @@
 import { TicktableError } from "./errors.js";
 import { disconnected, refusal, type Server } from "./exchange.js";
 import { Publication } from "./publication.js";
+import { readResult } from "./results.js";
 import { Stream, viewportOf } from "./stream.js";
 import { Subscription } from "./subscription.js";
-import type { Listing, Selection, Snapshot, SubscribeOptions, TableInfo } from "./types.js";
+import type {
+  Listing,
+  Selection,
+  Snapshot,
+  SqlResult,
+  SubscribeOptions,
+  TableInfo,
+} from "./types.js";
 
 const LIST_TIMEOUT_MS = 10_000;
 
@@ -23,16 +31,8 @@ export class Client {
   }
 
   async list(): Promise<Listing> {
-    const { url, token } = this.#server;
-    if (token && /[^ -~]/.test(token)) {
-      throw new TicktableError("Unauthenticated", "a token holds only ASCII characters");
-    }
-    const headers: HeadersInit = token ? { authorization: `Bearer ${token}` } : {};
     const signal = AbortSignal.timeout(LIST_TIMEOUT_MS);
-    const reply = await fetch(new URL("api/tables", url), { headers, signal })
-      .then((response) => response.json())
-      .catch(() => Promise.reject(disconnected()));
-    if (reply.error) throw refusal(reply);
+    const reply = await this.#call("api/tables", { signal }, (response) => response.json());
     const { read_only, tables }: ListingReply = reply;
     return {
       readOnly: read_only,
@@ -68,5 +68,34 @@ export class Client {
 
   publish(table: string): Publication {
     return new Publication(this.#server, table);
+  }
+
+  /** Runs statements in order, up to the first that fails. Aborting `signal` stops the query. */
+  sql(text: string, { signal = null }: { signal?: AbortSignal | null } = {}): Promise<SqlResult> {
+    return this.#call("api/sql", { method: "POST", body: text, signal }, readResult).catch(
+      (error) =>
+        Promise.reject(
+          signal?.aborted ? new TicktableError("Cancelled", "it was cancelled") : error,
+        ),
+    );
+  }
+
+  async #call<T>(
+    route: string,
+    request: RequestInit,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    const { url, token } = this.#server;
+    if (token && /[^ -~]/.test(token)) {
+      throw new TicktableError("Unauthenticated", "a token holds only ASCII characters");
+    }
+    const headers: HeadersInit = token ? { authorization: `Bearer ${token}` } : {};
+    try {
+      const response = await fetch(new URL(route, url), { ...request, headers });
+      if (!response.ok) throw refusal(await response.json());
+      return await read(response);
+    } catch (error) {
+      throw error instanceof TicktableError ? error : disconnected();
+    }
   }
 }

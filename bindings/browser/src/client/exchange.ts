@@ -1,6 +1,7 @@
 // One Flight `DoExchange` over one WebSocket.
 
 import { asTicktableError, malformed, TicktableError } from "./errors.js";
+import type { Arrangement } from "./types.js";
 
 /** Flight's `FlightData`. An empty part is absent. */
 export interface Frame {
@@ -31,6 +32,7 @@ export class Exchange {
     { url, token }: Server,
     onFrame: (frame: Frame) => void,
     onEnd: (error: TicktableError) => void,
+    { orderBy, filters }: Arrangement = {},
   ) {
     const socket = new WebSocket(new URL("api/exchange", url).href.replace(/^http/, "ws"));
     const end = (error: TicktableError) => {
@@ -39,7 +41,7 @@ export class Exchange {
     };
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
-      socket.send(JSON.stringify({ token }));
+      socket.send(JSON.stringify({ token, order_by: orderBy, filters }));
       for (const message of this.#waiting ?? []) socket.send(message);
       this.#waiting = undefined;
     };

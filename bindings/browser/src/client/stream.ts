@@ -5,12 +5,13 @@ import { asTicktableError, invalid, TicktableError } from "./errors.js";
 import { Exchange, type Frame, type Server } from "./exchange.js";
 import { snapshotRequest, subscriptionRequest, type Viewport } from "./messages.js";
 import { Replica } from "./replica.js";
-import type { Columns, Rows, Selection, Update } from "./types.js";
+import type { Arrangement, Columns, Rows, Selection, Update } from "./types.js";
 import { readColumns, readSchema, UpdateAssembler } from "./updates.js";
 
 export interface StreamOptions {
   server: Server;
   table: string;
+  arrangement?: Arrangement;
   /** A snapshot has none. */
   minIntervalMs?: number;
   onUpdate(update: Update): void;
@@ -64,7 +65,8 @@ export class Stream {
     const metadata = this.#request(expected);
     const onFrame = (frame: Frame) =>
       this.#reader ? this.#read(frame) : this.#begin(readSchema(frame), expected);
-    const exchange = new Exchange(this.options.server, onFrame, this.options.onEnd);
+    const { server, onEnd, arrangement } = this.options;
+    const exchange = new Exchange(server, onFrame, onEnd, arrangement);
     this.#isStale = false;
     exchange.send({ metadata });
     return exchange;

@@ -19,7 +19,7 @@ export class Subscription {
 
   /** @internal */
   constructor(server: Server, table: string, options: SubscribeOptions) {
-    const { columns, rows, minIntervalMs = DEFAULT_INTERVAL_MS } = options;
+    const { columns, rows, orderBy, filters, minIntervalMs = DEFAULT_INTERVAL_MS } = options;
     if (rows) viewportOf(rows);
     this.#options = options;
     this.#selection = { columns, rows };
@@ -28,6 +28,7 @@ export class Subscription {
         {
           server,
           table,
+          arrangement: { orderBy, filters },
           minIntervalMs,
           onUpdate: (update) => {
             this.#retryMs = FIRST_RETRY_MS;

@@ -13,6 +13,22 @@ export interface Selection {
   rows?: Rows | undefined;
 }
 
+export interface SortColumn {
+  readonly name: string;
+  readonly descending: boolean;
+}
+
+/** `value` is read as the column's type. `contains` is for text, and ignores case. */
+export type Filter =
+  | { column: string; test: "=" | "!=" | "<" | "<=" | ">" | ">=" | "contains"; value: string }
+  | { column: string; test: "is null" | "is not null" };
+
+/** The rows that pass every filter, in this order. The server keeps them so while the table ticks. */
+export interface Arrangement {
+  orderBy?: readonly SortColumn[] | undefined;
+  filters?: readonly Filter[] | undefined;
+}
+
 export interface Snapshot {
   /** Of the whole table, whichever columns were chosen. */
   readonly schema: Schema;
@@ -32,7 +48,7 @@ export interface Update extends Snapshot {
   readonly modified: readonly Row[];
 }
 
-export interface SubscribeOptions extends Selection {
+export interface SubscribeOptions extends Selection, Arrangement {
   /** The server merges commits into at most one update in this time. 50 by default. */
   minIntervalMs?: number;
   onUpdate(update: Update): void;
@@ -49,11 +65,24 @@ export interface TableInfo {
   readonly version: bigint;
   readonly rows: number;
   readonly key: readonly string[];
-  readonly orderBy: readonly { name: string; descending: boolean }[];
+  readonly orderBy: readonly SortColumn[];
   readonly columns: readonly { name: string; type: string }[];
+  /** Null unless it is a materialized view. While it has an error, its rows are out of date. */
+  readonly view: { readonly query: string; readonly error: string | null } | null;
 }
 
 export interface Listing {
   readonly readOnly: boolean;
   readonly tables: readonly TableInfo[];
 }
+
+/** What the last statement gave: rows, or for any other, its command and the rows that it wrote. */
+export type SqlResult =
+  | {
+      /** A name that repeats gets a number, as in `id`, `id_1`. */
+      readonly fields: readonly Field[];
+      readonly rows: readonly Row[];
+      /** Whether the query has more rows than the server sends. */
+      readonly isTruncated: boolean;
+    }
+  | { readonly command: string; readonly rowCount: number };

@@ -7,6 +7,7 @@ import {
   DataType,
   type Field,
   LargeBinary,
+  type Table,
   Type,
   UnionMode,
   Vector,
@@ -48,6 +49,15 @@ export function rowsOf(columns: [name: string, values: Value[]][], count: number
   return Array.from({ length: count }, (_, index) =>
     Object.fromEntries(columns.map(([name, values]) => [name, values[index] ?? null])),
   );
+}
+
+/** @internal The rows of a table that was read from a stream. */
+export function rowsOfTable(table: Table): Row[] {
+  const columns = table.schema.fields.map(({ name }, at): [string, Value[]] => [
+    name,
+    table.batches.flatMap(({ data }) => (data.children[at] ? valuesOf(data.children[at]) : [])),
+  ]);
+  return rowsOf(columns, table.numRows);
 }
 
 /** @internal `digits` × 10^-`scale`, written out. */

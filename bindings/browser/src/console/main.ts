@@ -1,11 +1,13 @@
-// The console: signs in, keeps the list of tables fresh, and shows the one that the address names.
+// The console: signs in, keeps the list of tables fresh, and shows the one that the address names,
+// or else the SQL box.
 
 import { Client, type Listing, TicktableError } from "../client/index.js";
 import { element, messageOf } from "../view/dom.js";
 import { Panel } from "../view/panel.js";
 import { loginForm } from "./login.js";
 import { ServerSource } from "./server-source.js";
-import { linkTo, Sidebar } from "./sidebar.js";
+import { linkTo, Sidebar, SQL_LINK } from "./sidebar.js";
+import { SqlBox } from "./sql-box.js";
 
 const LIST_EVERY_MILLISECONDS = 1000;
 const TOKEN_ITEM = "ticktable.token";
@@ -13,6 +15,10 @@ const TOKEN_ITEM = "ticktable.token";
 const sidebar = new Sidebar();
 const main = element("main");
 const login = loginForm(signIn);
+// A statement may have made a table or a view.
+const sqlBox = new SqlBox((text, signal) =>
+  client.sql(text, { signal }).finally(() => void refresh()),
+);
 let client = connect(sessionStorage.getItem(TOKEN_ITEM));
 let listing: Listing | undefined;
 let problem = "";
@@ -58,19 +64,37 @@ function render(): void {
   if (login.isConnected) return;
   if (!main.isConnected) document.body.replaceChildren(sidebar.element, main);
   const tables = listing?.tables ?? [];
-  const name = addressedTable() ?? tables[0]?.name;
+  const wantsSql = location.hash === SQL_LINK;
+  const name = wantsSql ? undefined : (addressedTable() ?? tables[0]?.name);
   if (name !== shown?.name) closeTable();
-  if (name === undefined) {
+  if (name !== undefined) showTable(name);
+  else if (wantsSql) showSqlBox();
+  else {
     const hint = "No tables yet. One appears here as soon as it is created.";
     main.replaceChildren(element("p", {}, problem || hint));
-  } else if (!shown) {
-    const source = new ServerSource(client, name, () => listing?.readOnly === false);
+  }
+  sidebar.show(tables, name, problem ? "Offline" : listing?.readOnly ? "Read-only" : location.host);
+}
+
+function showTable(name: string): void {
+  const described = () => listing?.tables.find((table) => table.name === name);
+  if (!shown) {
+    const canEdit = () => listing?.readOnly === false && described()?.view === null;
+    const source = new ServerSource(client, name, canEdit);
     shown = { name, source, panel: new Panel(source, { name, chart: innerHeight >= 600 }) };
     main.replaceChildren(shown.panel.element);
     history.replaceState(null, "", linkTo(name));
     document.title = `${name} · ticktable`;
   }
-  sidebar.show(tables, name, problem ? "Offline" : listing?.readOnly ? "Read-only" : location.host);
+  const table = described();
+  if (table) shown.panel.describe(table);
+}
+
+function showSqlBox(): void {
+  if (sqlBox.element.isConnected) return;
+  main.replaceChildren(sqlBox.element);
+  sqlBox.focus();
+  document.title = "SQL · ticktable";
 }
 
 async function refresh(): Promise<void> {

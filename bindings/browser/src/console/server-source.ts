@@ -1,5 +1,12 @@
 import type { Field } from "apache-arrow";
-import type { Client, InputRow, Selection, Subscription, Update } from "../client/index.js";
+import type {
+  Arrangement,
+  Client,
+  InputRow,
+  Selection,
+  Subscription,
+  Update,
+} from "../client/index.js";
 import type { Frame, Listener, Source, Watch, Window } from "../view/source.js";
 
 const RETRY_MILLISECONDS = 1000;
@@ -9,7 +16,8 @@ const isKey = (field: Field) => field.metadata.has("ticktable:key");
 
 /** A table of the server. */
 export class ServerSource implements Source {
-  readonly #restarts = new Set<(reason: string) => void>();
+  readonly #watches = new Set<{ restart(reason: string): void; renew(): void }>();
+  #arrangement: Arrangement = {};
 
   constructor(
     private readonly client: Client,
@@ -24,6 +32,7 @@ export class ServerSource implements Source {
     const subscribe = () => {
       subscription = this.client.subscribe(this.table, {
         ...selection,
+        ...this.#arrangement,
         onUpdate: (update) => onFrame(frameOf(update)),
         onDisconnect: ({ message }) => onProblem(reconnecting(message)),
         // A table that was dropped may be created again.
@@ -39,8 +48,13 @@ export class ServerSource implements Source {
       onProblem(reason);
       retry = setTimeout(subscribe, RETRY_MILLISECONDS);
     };
+    const renew = () => {
+      stop();
+      subscribe();
+    };
+    const watch = { restart, renew };
     subscribe();
-    this.#restarts.add(restart);
+    this.#watches.add(watch);
     return {
       move(moved) {
         selection = selectionOf(moved);
@@ -48,14 +62,19 @@ export class ServerSource implements Source {
       },
       close: () => {
         stop();
-        this.#restarts.delete(restart);
+        this.#watches.delete(watch);
       },
     };
   }
 
   /** A socket does not notice a network that has gone silent, so it has to be told. */
   reconnect(error: string): void {
-    for (const restart of this.#restarts) restart(reconnecting(error));
+    for (const { restart } of this.#watches) restart(reconnecting(error));
+  }
+
+  arrange(arrangement: Arrangement): void {
+    this.#arrangement = arrangement;
+    for (const { renew } of this.#watches) renew();
   }
 
   async edit(row: InputRow): Promise<void> {

@@ -6,6 +6,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
 export const linkTo = (table: string) => `#${new URLSearchParams({ table })}`;
 
+export const SQL_LINK = "#sql";
+
 export const brand = () =>
   element(
     "span",
@@ -28,6 +30,7 @@ export class Sidebar {
     { ariaExpanded: "false", onclick: () => this.#unfold(this.#toggle.ariaExpanded !== "true") },
     "Tables",
   );
+  readonly #sql = element("a", { href: SQL_LINK, onclick: () => this.#unfold(false) }, "SQL");
   readonly #list = element("div", { className: "tables", onclick: () => this.#unfold(false) });
   readonly #note = element("span");
   #links = new Map<string, { link: HTMLAnchorElement; detail: HTMLElement }>();
@@ -37,7 +40,7 @@ export class Sidebar {
     this.element = element(
       "nav",
       { ariaLabel: "Tables" },
-      element("header", {}, brand(), this.#toggle),
+      element("header", {}, brand(), this.#sql, this.#toggle),
       element(
         "div",
         { className: "fold" },
@@ -48,6 +51,7 @@ export class Sidebar {
     );
   }
 
+  /** `current` is the table that is shown, if one is. */
   show(tables: readonly TableInfo[], current: string | undefined, note: string): void {
     const before = [...this.#links.keys()];
     // Links that stay are left in place, or the keyboard would lose its place among them.
@@ -61,8 +65,11 @@ export class Sidebar {
     for (const table of tables) {
       const { link, detail } = this.#links.get(table.name) ?? entry(table.name);
       link.ariaCurrent = table.name === current ? "page" : null;
-      setText(detail, `${kindOf(table)} · ${compact.format(table.rows)}`);
+      const error = table.view?.error;
+      detail.className = error ? "problem" : "";
+      setText(detail, `${kindOf(table)} · ${error ? "failed" : compact.format(table.rows)}`);
     }
+    this.#sql.ariaCurrent = location.hash === SQL_LINK ? "page" : null;
     setText(this.#note, note);
   }
 
@@ -82,7 +89,8 @@ function entry(name: string) {
   return { detail, link: element("a", { href: linkTo(name), title: name }, label, detail) };
 }
 
-function kindOf({ key, orderBy }: TableInfo): string {
+function kindOf({ key, orderBy, view }: TableInfo): string {
+  if (view) return "view";
   if (orderBy.length > 0) return "sorted";
   return key.length > 0 ? "keyed" : "append";
 }

@@ -1,6 +1,7 @@
 import "regular-table";
 import type { Field } from "apache-arrow";
 import type { DataResponse } from "regular-table/dist/esm/types.js";
+import type { SortColumn } from "../client/types.js";
 import type { Row } from "../client/values.js";
 import { ColumnText, flash, oneLine } from "./cells.js";
 import { Changes } from "./changes.js";
@@ -23,12 +24,16 @@ export interface GridListener {
   onSelect(): void;
   /** `typed` is the character that began the edit. */
   onEdit(typed?: string): void;
+  /** A header was clicked. With Shift, it `adds` to the order. */
+  onSort(field: Field, adds: boolean): void;
 }
 
 /** A virtual grid, which says which window it needs and draws the frames that it is given. */
 export class Grid {
   readonly element = document.createElement("regular-table");
   readonly scroll: Scroll;
+  /** The order that the headers show. */
+  orderBy: readonly SortColumn[] = [];
   #frame: Frame | undefined;
   #texts: ColumnText[] = [];
   #active = { row: 0, column: 0 };
@@ -52,8 +57,12 @@ export class Grid {
   /** The selected cell, if its value has arrived. */
   get selected(): Cell | undefined {
     const row = this.#rowAt(this.#active.row);
-    const field = this.#frame?.fields[this.#active.column];
+    const field = this.selectedField;
     return row && field && cellOf(row, field.name) !== undefined ? { row, field } : undefined;
+  }
+
+  get selectedField(): Field | undefined {
+    return this.#frame?.fields[this.#active.column];
   }
 
   get selectedBox(): DOMRect | undefined {
@@ -77,6 +86,12 @@ export class Grid {
     this.scroll.moveTo(this.#active.row);
     this.element.focus();
     this.listener.onSelect();
+  }
+
+  /** Back to the first row, for rows in another order. */
+  rewind(): void {
+    this.#place(0, this.#active.column);
+    this.scroll.moveTo(0);
   }
 
   draw(): void {
@@ -151,7 +166,7 @@ export class Grid {
         const field = fields[column];
         cell.ariaColIndex = String(column + 2);
         cell.classList.toggle("number", !field || isNumeric(valueType(field)));
-        if (!inBody) cell.role = "columnheader";
+        if (!inBody) this.#decorateHeader(cell, line.rowIndex === 0 ? field : undefined);
         else if (field) this.#decorateCell(cell, position, column, field);
         else cell.role = "rowheader";
       }
@@ -159,6 +174,12 @@ export class Grid {
     if (element.querySelector("#active")) element.setAttribute("aria-activedescendant", "active");
     else element.removeAttribute("aria-activedescendant");
     this.#askForWindow(columns.filter((column) => column >= 0));
+  }
+
+  #decorateHeader(cell: HTMLElement, field: Field | undefined): void {
+    const order = this.orderBy.find(({ name }) => name === field?.name);
+    cell.role = "columnheader";
+    cell.ariaSort = order ? (order.descending ? "descending" : "ascending") : null;
   }
 
   #decorateCell(cell: HTMLElement, position: number, column: number, { name }: Field): void {
@@ -191,9 +212,17 @@ export class Grid {
     };
   }
 
-  #click({ target, detail }: MouseEvent): void {
-    if (!(target instanceof HTMLTableCellElement) || target.role !== "gridcell") return;
-    this.#place(Number(target.parentElement?.ariaRowIndex) - 3, Number(target.ariaColIndex) - 2);
+  #click({ target, detail, shiftKey }: MouseEvent): void {
+    if (!(target instanceof Element) || target.matches(".rt-column-resize")) return;
+    const cell = target.closest("td, th");
+    const column = Number(cell?.ariaColIndex) - 2;
+    const field = this.#frame?.fields[column];
+    if (cell?.role === "columnheader" && field) {
+      this.#place(this.#active.row, column);
+      this.listener.onSort(field, shiftKey);
+    }
+    if (cell?.role !== "gridcell") return;
+    this.#place(Number(cell.parentElement?.ariaRowIndex) - 3, column);
     this.draw();
     this.listener.onSelect();
     if (detail === 2) this.listener.onEdit();
@@ -202,8 +231,10 @@ export class Grid {
   #press(event: KeyboardEvent): void {
     const control = event.ctrlKey || event.metaKey;
     const target = this.#targetOf(event.key, control);
+    const field = this.selectedField;
     if (event.altKey) return;
-    if (target) {
+    if (control && event.key === "Enter" && field) this.listener.onSort(field, event.shiftKey);
+    else if (target) {
       this.#place(...target);
       this.scroll.reveal(this.#active.row);
       void this.#revealColumn();

@@ -1,4 +1,6 @@
 import uplotStyles from "uplot/dist/uPlot.min.css" with { type: "text" };
+import type { Arrangement, TableInfo } from "../client/types.js";
+import { Arranger } from "./arranger.js";
 import { oneLine } from "./cells.js";
 import { Chart, canChart } from "./chart.js";
 import { button, countRows, element, setText } from "./dom.js";
@@ -18,6 +20,8 @@ export interface PanelOptions {
   name: string;
   /** The column to chart, or whether to start with a chart of any. */
   chart: string | boolean;
+  /** For rows that never change: what is shown in place of their state, number and version. */
+  summary?: string;
 }
 
 /** One table: its grid, its chart and their controls, in a shadow root of its own. */
@@ -25,13 +29,20 @@ export class Panel {
   readonly element = element("div");
   readonly #grid = new Grid({
     onWindow: (window) => this.#move(window),
-    onSelect: () => this.#select(),
+    onSelect: () => {
+      const field = this.#grid.selectedField;
+      if (field) this.#arranger?.choose(field.name);
+      this.#select();
+    },
     onEdit: (typed) => this.#edit(typed),
+    onSort: ({ name }, adds) => this.#arranger?.sortBy(name, adds),
   });
+  readonly #arranger: Arranger | undefined;
+  readonly #query = element("p", { className: "query" });
   readonly #status = element("span", { className: "status", role: "status" }, "Connecting");
   readonly #size = element("span", { className: "size" });
   readonly #problem = element("p", { className: "banner", role: "alert" });
-  readonly #empty = element("p", { className: "empty", hidden: true }, "No rows yet");
+  readonly #empty = element("p", { className: "empty" });
   readonly #editButton = button("Edit", () => this.#edit());
   readonly #followButton = button("Follow", () => this.#toggleFollowing());
   readonly #chartButton = button("Chart", () => this.#showChart(!this.#chart));
@@ -40,6 +51,10 @@ export class Panel {
   #window = "";
   #frame: Frame | undefined;
   #live = false;
+  /** Why the frames are out of date, and why the view that they show is. */
+  #problems = { stream: "", view: "" };
+  /** Whether the rows on screen are yet to be replaced by those that were asked for. */
+  #awaitsRows = true;
   #awaitsSelected = false;
   #chart: Chart | undefined;
   #editor: Editor | undefined;
@@ -49,12 +64,22 @@ export class Panel {
     private readonly options: PanelOptions,
   ) {
     this.#grid.element.ariaLabel = options.name;
-    this.#grid.element.addEventListener("keydown", (event) => this.#copy(event));
+    this.#grid.element.addEventListener("keydown", (event) => this.#press(event));
+    this.#grid.element.classList.toggle("sorts", Boolean(source.arrange));
+    this.#arranger =
+      source.arrange &&
+      new Arranger(
+        (arrangement) => this.#arrange(arrangement),
+        () => this.#grid.element.focus(),
+      );
+    this.#status.hidden = this.#followButton.hidden = options.summary !== undefined;
     this.#followButton.title = "Keep to the last rows";
     this.#body = element(
       "div",
       { className: "panel" },
       this.#toolbar(),
+      this.#query,
+      this.#arranger?.element ?? "",
       this.#problem,
       element("div", { className: "grid" }, this.#grid.element, this.#empty),
     );
@@ -67,7 +92,17 @@ export class Panel {
     this.#updateButtons();
   }
 
+  /** Takes what the server's list says of the table. */
+  describe({ columns, view }: TableInfo): void {
+    this.#arranger?.keepTo(columns.map(({ name }) => name));
+    this.#query.title = view?.query ?? "";
+    setText(this.#query, this.#query.title);
+    this.#problems.view = view?.error ? `The view is out of date: ${view.error}` : "";
+    this.#showState();
+  }
+
   close(): void {
+    this.#arranger?.close();
     this.#watch.close();
     this.#grid.close();
     this.#chart?.close();
@@ -105,23 +140,47 @@ export class Panel {
     if (isFirst && this.options.chart && frame.fields.some(canChart)) this.#showChart(true);
     this.#chart?.show(frame);
     if (this.#awaitsSelected) this.#select();
-    this.#empty.hidden = frame.tableRows > 0;
-    const version = frame.version.toLocaleString("en");
-    setText(this.#size, `${countRows(frame.tableRows)} · version ${version}`);
-    this.#setProblem("");
+    this.#arranger?.show(frame.fields);
+    const { summary } = this.options;
+    const { isArranged, isFiltered } = this.#arranger ?? {};
+    const nothing = isFiltered ? "No rows match" : summary ? "No rows" : "No rows yet";
+    setText(this.#empty, frame.tableRows > 0 ? "" : nothing);
+    // Arranged rows are those of a view, whose versions are not the table's.
+    const version = isArranged ? "" : ` · version ${frame.version.toLocaleString("en")}`;
+    setText(this.#size, summary ?? countRows(frame.tableRows) + version);
+    this.#problems.stream = "";
+    this.#awaitsRows = false;
+    this.#showState();
   }
 
   #showProblem(message: string): void {
     this.#chart?.show(undefined);
-    this.#setProblem(message);
+    this.#problems.stream = message;
+    this.#showState();
   }
 
-  #setProblem(message: string): void {
-    this.#live = message === "";
-    this.#body.dataset.state = this.#live ? "live" : "stale";
-    setText(this.#status, this.#live ? "Live" : "Not live");
-    setText(this.#problem, message);
+  #showState(): void {
+    const { stream, view } = this.#problems;
+    const [state, label] =
+      stream || view
+        ? ["stale", stream ? "Not live" : "Failed"]
+        : this.#awaitsRows
+          ? ["waiting", this.#frame ? "Working" : "Connecting"]
+          : ["live", "Live"];
+    this.#live = state === "live";
+    this.#body.dataset.state = state;
+    setText(this.#status, label);
+    setText(this.#problem, stream || view);
     this.#updateButtons();
+  }
+
+  #arrange(arrangement: Arrangement): void {
+    this.source.arrange?.(arrangement);
+    this.#grid.orderBy = arrangement.orderBy ?? [];
+    this.#grid.rewind();
+    this.#problems.stream = "";
+    this.#awaitsRows = true;
+    this.#showState();
   }
 
   #move(wanted: Window): void {
@@ -183,10 +242,19 @@ export class Panel {
     this.#editor.open(this.#body, this.#grid.selectedBox, typed);
   }
 
+  #press(event: KeyboardEvent): void {
+    if (!event.ctrlKey && !event.metaKey) return;
+    if (event.key === "c") this.#copy();
+    if (event.key === "f" && this.#arranger) {
+      event.preventDefault();
+      this.#arranger.focus();
+    }
+  }
+
   /** Copies the whole value, of which the cell may show only the start. */
-  #copy({ key, ctrlKey, metaKey }: KeyboardEvent): void {
+  #copy(): void {
     const cell = this.#grid.selected;
-    if (key !== "c" || !(ctrlKey || metaKey) || !cell) return;
+    if (!cell) return;
     const text = format(cell.row[cell.field.name] ?? null, valueType(cell.field));
     void navigator.clipboard?.writeText(text);
   }

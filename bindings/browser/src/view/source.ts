@@ -2,6 +2,7 @@
 
 import type { Field } from "apache-arrow";
 import type { InputRow } from "../client/edits.js";
+import type { Arrangement } from "../client/types.js";
 import type { Row } from "../client/values.js";
 
 /** The part of a table that is wanted. Columns that do not exist are ignored. */
@@ -39,6 +40,8 @@ export interface Source {
   canEdit(): boolean;
   /** Changes a cell of the row with that key, if there still is one. */
   edit(row: InputRow): Promise<void>;
+  /** Sorts and filters the rows of every watch from now on. Not every source can. */
+  arrange?(arrangement: Arrangement): void;
 }
 
 /** Undefined if the row, or its column, has not arrived. */

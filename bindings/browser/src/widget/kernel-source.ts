@@ -3,7 +3,7 @@
 import type { AnyModel } from "@anywidget/types";
 import { type Field, tableFromIPC } from "apache-arrow";
 import type { InputRow, InputValue } from "../client/edits.js";
-import { rowsOf, type Value, valuesOf } from "../client/values.js";
+import { rowsOfTable } from "../client/values.js";
 import type { Frame, Listener, Source, Watch, Window } from "../view/source.js";
 
 export interface Settings {
@@ -121,18 +121,13 @@ export class KernelSource implements Source {
 }
 
 function frameOf(reply: Reply, fields: Field[], buffer: DataView): Frame {
-  const table = readArrow(buffer);
-  const columns = table.schema.fields.map(({ name }, at): [string, Value[]] => [
-    name,
-    table.batches.flatMap(({ data }) => (data.children[at] ? valuesOf(data.children[at]) : [])),
-  ]);
   return {
     fields,
     key: reply.key,
     version: BigInt(reply.version),
     tableRows: reply.table_rows,
     first: reply.first,
-    rows: rowsOf(columns, table.numRows),
+    rows: rowsOfTable(readArrow(buffer)),
   };
 }
 
