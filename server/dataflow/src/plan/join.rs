@@ -1,10 +1,14 @@
 //! Every kind of join from the inner one. A semi join is an inner join with something unique, the
 //! rows with no match are all rows less those, and an outer join is the sum of the two.
 
+use std::borrow::Cow;
+
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{JoinType, NullEquality};
-use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{Expr, Join, cast, lit};
+use datafusion::logical_expr::utils::{
+    conjunction, find_valid_equijoin_key_pair, split_conjunction,
+};
+use datafusion::logical_expr::{BinaryExpr, Expr, Join, Operator, cast, lit};
 
 use super::lower::{Lowered, Lowering, Wanted, read_by};
 use super::relation::{Indexed, Relation, column};
@@ -28,6 +32,7 @@ impl<'a> Lowering<'a> {
         if join.null_aware {
             return unsupported("this form of NOT IN");
         }
+        let join = &*with_null_safe_keys(join)?;
         let widths = [&join.left, &join.right].map(|side| side.schema().fields().len());
         let shown = match join.join_type {
             JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full => widths,
@@ -84,6 +89,36 @@ impl<'a> Lowering<'a> {
         };
         Ok(Lowered::new(rows, &join.schema, wanted, &fields))
     }
+}
+
+/// A join with no `=` is keyed by its IS NOT DISTINCT FROM conditions, if it has any.
+fn with_null_safe_keys(join: &Join) -> Result<Cow<'_, Join>> {
+    let Some(filter) = join.filter.as_ref().filter(|_| join.on.is_empty()) else {
+        return Ok(Cow::Borrowed(join));
+    };
+    let (mut on, mut rest) = (Vec::new(), Vec::new());
+    for condition in split_conjunction(filter) {
+        let pair = match condition {
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: Operator::IsNotDistinctFrom,
+                right,
+            }) => {
+                find_valid_equijoin_key_pair(left, right, join.left.schema(), join.right.schema())?
+            }
+            _ => None,
+        };
+        match pair {
+            Some(pair) => on.push(pair),
+            None => rest.push(condition.clone()),
+        }
+    }
+    Ok(Cow::Owned(Join {
+        on,
+        filter: conjunction(rest),
+        null_equality: NullEquality::NullEqualsNull,
+        ..join.clone()
+    }))
 }
 
 /// Keys are compared as bytes, so both sides must encode them alike.

@@ -150,7 +150,7 @@ impl<'a> Lowering<'a> {
                 self.lower(&subquery.subquery, wanted)
             }
             LogicalPlan::Subquery(_) => unsupported("a LATERAL subquery that cannot become a join"),
-            LogicalPlan::RecursiveQuery(_) => unsupported("WITH RECURSIVE"),
+            LogicalPlan::RecursiveQuery(_) => unsupported("a recursive query"),
             other => unsupported(other.display().to_string()),
         }
     }

@@ -8,25 +8,30 @@ use datafusion::common::{Column, DFSchema, JoinType, NullEquality, ScalarValue};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::SessionState;
 use datafusion::functions_window::expr_fn::row_number;
+use datafusion::logical_expr::builder::add_group_by_exprs_from_dependencies;
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
-    Distinct, Expr, ExprFunctionExt, ExprSchemable, Filter, LogicalPlan, LogicalPlanBuilder,
-    Volatility, WindowFrame, exists, ident, lit, when,
+    Aggregate, Distinct, Expr, ExprFunctionExt, ExprSchemable, Filter, LogicalPlan,
+    LogicalPlanBuilder, Volatility, WindowFrame, exists, ident, lit, when,
 };
-use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
 use crate::error::{Result, unsupported};
 
-/// Lowering prunes columns and places limits itself. The other rules would put projections between
-/// a scan and its join, where they keep the index from being shared, or split an aggregate in two.
-const SKIPPED_RULES: [&str; 6] = [
+const SKIPPED_RULES: [&str; 8] = [
+    // Lowering does these itself.
     "optimize_projections",
     "push_down_limit",
+    "single_distinct_aggregation_to_group_by",
+    // These put a projection between a scan and its join, so that the index cannot be shared.
     "common_sub_expression_eliminate",
     "extract_leaf_expressions",
     "push_down_leaf_projections",
-    "single_distinct_aggregation_to_group_by",
+    // These take a column that is unique before an UNNEST to be unique after it.
+    "replace_distinct_aggregate",
+    "eliminate_join",
 ];
 
 pub(super) fn optimise(query: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
@@ -36,7 +41,7 @@ pub(super) fn optimise(query: &LogicalPlan, state: &SessionState) -> Result<Logi
     let aliases = &state.execution_props().alias_generator;
     let plan = query
         .clone()
-        .transform_up_with_subqueries(|plan| rank_distinct_on(plan, aliases))?;
+        .transform_up_with_subqueries(|plan| replace_distinct(plan, aliases))?;
     let plan = state
         .analyzer()
         .execute_and_check(plan.data, state.config_options(), |_, _| {})?;
@@ -45,7 +50,42 @@ pub(super) fn optimise(query: &LogicalPlan, state: &SessionState) -> Result<Logi
     optimizer
         .rules
         .retain(|rule| !SKIPPED_RULES.contains(&rule.name()));
+    for rule in &mut optimizer.rules {
+        if rule.name() == PlainEquijoins.name() {
+            *rule = Arc::new(PlainEquijoins);
+        }
+    }
     Ok(optimizer.optimize(plan.data, state, |_, _| {})?)
+}
+
+/// Makes join keys of `=` alone, and leaves IS NOT DISTINCT FROM to lowering. When DataFusion
+/// reorders joins, it gives all of them the same rule for nulls.
+#[derive(Debug)]
+struct PlainEquijoins;
+
+impl OptimizerRule for PlainEquijoins {
+    fn name(&self) -> &str {
+        "extract_equijoin_predicate"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> DataFusionResult<Transformed<LogicalPlan>> {
+        let LogicalPlan::Join(before) = &plan else {
+            return Ok(Transformed::no(plan));
+        };
+        let after = ExtractEquijoinPredicate::new().rewrite(plan.clone(), config)?;
+        Ok(match &after.data {
+            LogicalPlan::Join(join) if join.null_equality == before.null_equality => after,
+            _ => Transformed::no(plan),
+        })
+    }
 }
 
 /// Finds what the optimiser would hide.
@@ -63,6 +103,12 @@ fn first_unmaintainable(query: &LogicalPlan) -> Result<Option<String>> {
                 _ => {}
             }
         }
+        if let LogicalPlan::Aggregate(grouping) = plan
+            && has_doubtful_groups(grouping)?
+        {
+            found =
+                Some("a GROUP BY of a key over UNNEST; put the UNNEST in a view of its own".into());
+        }
         plan.apply_expressions(|expr| {
             expr.apply(|expr| {
                 found = found.take().or_else(|| unrepeatable(expr));
@@ -71,6 +117,27 @@ fn first_unmaintainable(query: &LogicalPlan) -> Result<Option<String>> {
         })
     })?;
     Ok(found)
+}
+
+/// To a GROUP BY of a key, DataFusion's planner adds the columns that the key decides. It counts
+/// unnested items among those, and afterwards they cannot be told from columns that were written.
+fn has_doubtful_groups(grouping: &Aggregate) -> DataFusionResult<bool> {
+    let Aggregate {
+        input, group_expr, ..
+    } = grouping;
+    let mut unnests = false;
+    input.apply(|plan| {
+        unnests |= matches!(plan, LogicalPlan::Unnest(_));
+        Ok(match plan {
+            LogicalPlan::Aggregate(_) => TreeNodeRecursion::Jump,
+            _ => TreeNodeRecursion::Continue,
+        })
+    })?;
+    Ok(unnests
+        && (1..group_expr.len()).any(|written| {
+            add_group_by_exprs_from_dependencies(group_expr[..written].to_vec(), input.schema())
+                .is_ok_and(|all| all == *group_expr)
+        }))
 }
 
 fn unrepeatable(expr: &Expr) -> Option<String> {
@@ -85,14 +152,25 @@ fn unrepeatable(expr: &Expr) -> Option<String> {
         .then(|| format!("{name}(), whose value changes while no row does"))
 }
 
-/// DISTINCT ON as `row_number() = 1`. DataFusion would take each column's first value separately,
-/// and on a tie those could come from different rows.
-fn rank_distinct_on(
+/// DISTINCT as GROUP BY, and DISTINCT ON as `row_number() = 1`. For that DataFusion would take each
+/// column's first value separately, and on a tie those could come from different rows.
+fn replace_distinct(
     plan: LogicalPlan,
     aliases: &AliasGenerator,
 ) -> DataFusionResult<Transformed<LogicalPlan>> {
-    let LogicalPlan::Distinct(Distinct::On(distinct)) = plan else {
-        return Ok(Transformed::no(plan));
+    let distinct = match plan {
+        LogicalPlan::Distinct(Distinct::On(distinct)) => distinct,
+        LogicalPlan::Distinct(Distinct::All(input)) => {
+            let columns = input
+                .schema()
+                .columns()
+                .into_iter()
+                .map(Expr::Column)
+                .collect();
+            let groups = Aggregate::try_new(input, columns, Vec::new())?;
+            return Ok(Transformed::yes(LogicalPlan::Aggregate(groups)));
+        }
+        plan => return Ok(Transformed::no(plan)),
     };
     let order = distinct.sort_expr.unwrap_or_default();
     let place = aliases.next("__place");
@@ -171,10 +249,13 @@ fn searches(
     let value = value?.data;
     let list = &test.subquery.subquery;
     let search = |condition: &dyn Fn(Expr) -> Expr| -> DataFusionResult<Expr> {
-        // An alias of its own, since the subquery may read the same table as the outer query.
-        let list = LogicalPlanBuilder::from(list.clone()).alias(aliases.next("__in"))?;
+        // A name of its own, since the subquery may read the same table as the outer query.
+        let name = aliases.next("__item");
         let item = Expr::Column(Column::from(list.schema().qualified_field(0)));
-        Ok(exists(Arc::new(list.filter(condition(item))?.build()?)))
+        let list = LogicalPlanBuilder::from(list.clone()).project([item.alias(&name)])?;
+        Ok(exists(Arc::new(
+            list.filter(condition(ident(name)))?.build()?,
+        )))
     };
     let mut unknown = Vec::new();
     if list.schema().field(0).is_nullable() {

@@ -20,7 +20,13 @@ pub(super) fn key(plan: &LogicalPlan) -> Option<Vec<usize>> {
             };
             key.iter().map(shown).collect()
         }),
-        LogicalPlan::Aggregate(grouping) => Some((0..grouping.group_expr.len()).collect()),
+        LogicalPlan::Aggregate(grouping) => {
+            // Beside a key of the input, other groups add nothing, and may not be selected.
+            let selected = |at| selected(&grouping.group_expr, grouping.input.schema(), at);
+            let inherited =
+                key(&grouping.input).and_then(|key| key.into_iter().map(selected).collect());
+            inherited.or_else(|| Some((0..grouping.group_expr.len()).collect()))
+        }
         LogicalPlan::Projection(projection) => {
             let selected = |at| selected(&projection.expr, projection.input.schema(), at);
             key(&projection.input)?.into_iter().map(selected).collect()

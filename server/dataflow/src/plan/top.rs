@@ -53,11 +53,13 @@ impl<'p> Top<'p> {
             );
         };
         let (partition, order) = (&params.partition_by[..], &params.order_by[..]);
-        if calls
-            .iter()
-            .any(|(_, other)| other.partition_by != partition || other.order_by != order)
+        let differs = |other: &WindowFunctionParams| {
+            other.partition_by != partition || other.order_by != order
+        };
+        if calls.iter().any(|(_, other)| differs(other))
+            || matches!(*window.input, LogicalPlan::Window(_))
         {
-            return unsupported("ranks over different windows in one SELECT");
+            return unsupported("several different windows in one SELECT");
         }
         let numbers = calls.iter().map(|(number, _)| *number).collect();
         Ok(Self {
