@@ -87,7 +87,7 @@ def test_a_view_is_whole_or_absent_after_a_kill_during_its_creation(views, start
 
 def test_a_view_with_readers_is_dropped_only_with_cascade(views, trades, volume):
     views.create_all({"big": "SELECT * FROM volume WHERE total > 9", "top": "SELECT * FROM big"})
-    with pytest.raises(Refused, match=r'read by the views \["big", "top"\].*CASCADE'):
+    with pytest.raises(Refused, match=r'"big" reads "volume".*CASCADE'):
         views.drop("volume")
     with pytest.raises(Refused, match="volume"):
         views.sql("DROP TABLE trades")
