@@ -89,10 +89,13 @@ class Watch:
         return Figures.of(self.samples_ns)
 
 
-def create_view(name: str, query: str, job: Job) -> tt.Table:
-    statement = f"CREATE MATERIALIZED VIEW {name} AS {query}"
+def run_sql(statement: str, job: Job) -> None:
     program = TARGET / "release" / "ticktable-server"
     subprocess.run([program, "sql", "--store", job.directory, statement], check=True)
+
+
+def create_view(name: str, query: str, job: Job) -> tt.Table:
+    run_sql(f"CREATE MATERIALIZED VIEW {name} AS {query}", job)
     return tt.open(name, store=job.directory)
 
 
@@ -171,7 +174,8 @@ def on_tpch(job: Job) -> dict[str, Figures]:
     key, price = {"l_orderkey": order, "l_linenumber": line}, Decimal(200_000)
     update = "UPDATE lineitem SET l_extendedprice = ? WHERE l_orderkey = ? AND l_linenumber = ?"
 
-    server, figures = start_ticktable(job), {}
+    start_ticktable(job)
+    figures = {}
     for name, query in TPCH.items():
         view, samples_ns = create_view(name.lower(), query, job), []
         with view.subscribe(since=view.version) as updates:
@@ -195,8 +199,7 @@ def on_tpch(job: Job) -> dict[str, Figures]:
         figures[f"DuckDB {name}"] = Figures.of(samples_ns)
         ours = [row[EXACT_SUM[name]] for row in view.snapshot().to_pylist()]
         check(ours == answer[EXACT_SUM[name]].to_pylist(), f"the answers to {name} differ")
-        tt.drop(view.name, store=job.directory)
-    server.process.kill()
+        run_sql(f"DROP MATERIALIZED VIEW {view.name}", job)
     return figures
 
 
@@ -211,7 +214,9 @@ WORKLOAD = Workload(
     },
     [
         Target("p50 ÷ Deephaven's", ratio("p50", "ticktable", "Deephaven"), at_most=0.25),
-        Target("p50 over Barrage ÷ Deephaven's", ratio("p50", "ticktable over Barrage", "Deephaven")),
+        Target(
+            "p50 over Barrage ÷ Deephaven's", ratio("p50", "ticktable over Barrage", "Deephaven")
+        ),
         *(
             Target(
                 f"{name}: DuckDB's p50 ÷ ours",

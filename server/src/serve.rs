@@ -80,7 +80,7 @@ pub fn serve(store: Store, options: Options) -> Result<()> {
     notes.extend(CONSOLE_ABSENCE.map(String::from));
 
     let memory_bytes = options.query_memory.map(|size| size.as_u64() as usize);
-    let views = Views::new(&store)?;
+    let views = Views::new(&store);
     let engine = EngineOptions {
         memory_bytes,
         views: Some(Arc::new(views.clone())),

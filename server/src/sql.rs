@@ -31,7 +31,7 @@ pub struct Parameters {
 impl Local {
     pub fn new(store: Store, memory_bytes: Option<usize>) -> Result<Self> {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let views = Arc::new(ticktable_views::Views::new(&store)?);
+        let views = Arc::new(ticktable_views::Views::new(&store));
         let engine = Engine::new(
             store,
             EngineOptions {

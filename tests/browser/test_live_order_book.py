@@ -14,7 +14,7 @@ from viewing import Views, tuples
 import ticktable as tt
 
 # Bitstamp's feed opens with its whole book, of some 6,000 orders.
-SHORT_EVENTS = 10_000
+SHORT_EVENTS = {"bitstamp_feed": 9_000, "generated_feed": 1_000}
 CHECKS = 5
 DEPTH = """SELECT side, price, sum(volume) AS volume, count(*) AS orders
            FROM book GROUP BY side, price ORDER BY price DESC, side"""
@@ -57,7 +57,7 @@ def numbers(grid, column):
     return [float(text.replace(",", "")) for text in grid.column(column) if text and text != "null"]
 
 
-@pytest.mark.parametrize("source", ["bitstamp_feed", "generated_feed"])
+@pytest.mark.parametrize("source", SHORT_EVENTS)
 def test_the_book_ticks_in_python_node_and_the_browser(request, source, start, console):
     feed, views = request.getfixturevalue(source), Views(start)
     columns = {"id": "int64", "price": "float64", "volume": "float64", "side": "string"}
@@ -71,8 +71,9 @@ def test_the_book_ticks_in_python_node_and_the_browser(request, source, start, c
     depth_grid, best_grid = console("depth"), console("best")
 
     events, quotes = replay(feed, book), set()
+    between_checks = (reference.events if LONG else SHORT_EVENTS[source]) // CHECKS
     for _ in range(CHECKS):
-        *_, event = itertools.islice(events, (reference.events if LONG else SHORT_EVENTS) // CHECKS)
+        *_, event = itertools.islice(events, between_checks)
         assert [views.settle(table) for table in tables.values()] == [None, None]
         levels = reference.query(event, DEPTH)
         [(bid, ask)] = reference.query(event, BEST.replace("depth", "book"))

@@ -1,8 +1,14 @@
 """What goes wrong for one view is visible, passes when its cause does, and spares the others."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from programs import PATIENCE_SECONDS
-from viewing import Refused, eventually, tuples
+from viewing import Refused, Views, eventually, tuples
 
 import ticktable as tt
 
@@ -126,7 +132,9 @@ def test_what_someone_else_writes_to_a_view_is_undone(views, trades, volume):
     assert sorted(views.tuples(volume)) == [("ABC", 30), ("XYZ", 6)]
 
 
-def test_a_view_whose_table_is_dropped_stops_and_spares_the_next_of_that_name(views, trades, volume):
+def test_a_view_whose_table_is_dropped_stops_and_spares_the_next_of_that_name(
+    views, trades, volume
+):
     tt.drop("volume")
     squatter = tt.create("volume", {"mine": [1]})
     eventually(lambda: "its table was dropped" in (views.status("volume").get("error") or ""))
@@ -167,3 +175,29 @@ def test_a_subscriber_that_blocks_one_view_holds_up_no_other(views, trades, volu
         assert copy.get(3)["size"] < 99
     assert views.settle(copy) is None
     assert copy.get(3)["size"] == 99
+
+
+def test_views_outlast_a_full_store(start, store):
+    mount = 'mount -t tmpfs -o size=32m,mode=700 none "$TICKTABLE_DIR" && exec "$@"'
+    namespaces = ["--user", "--map-root-user", "--mount", "--pid", "--kill-child"]
+    script = f"import {__name__} as tests; tests.fill_the_store()"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = ["unshare", *namespaces, "sh", "-c", mount, "sh", sys.executable, "-c", script]
+    assert start(command, env=environment).wait(2 * PATIENCE_SECONDS) == 0
+
+
+def fill_the_store():
+    views, source = Views(subprocess.Popen), tt.create("source", {"n": [1]})
+    views.start()
+    wide = views.create("wide", "SELECT n, repeat('x', CAST(n AS INT)) AS text FROM source")
+    ballast = Path(os.environ["TICKTABLE_DIR"]) / "ballast"
+    ballast.write_bytes(bytes(shutil.disk_usage(ballast.parent).free - (2 << 20)))
+
+    source.append({"n": [4 << 20]})
+    assert "cannot be written" in eventually(lambda: wide.stale)
+    assert tuples(wide.snapshot()) == [(1, "x")]
+    with pytest.raises(Refused, match=r"cannot be created.*space"):
+        views.create("copy", "SELECT * FROM wide")
+    assert tt.tables() == ["source", "wide"]
+    ballast.unlink()
+    assert [len(text) for _, text in resumes(wide, source)] == [1, 4 << 20]

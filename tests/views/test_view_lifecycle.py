@@ -142,7 +142,9 @@ def test_one_server_keeps_the_views_and_another_takes_over_when_it_dies(views, t
     views.sql(CREATE)
 
 
-def test_definitions_in_the_first_format_open_and_a_later_format_is_left_alone(start, store, trades):
+def test_definitions_in_the_first_format_open_and_a_later_format_is_left_alone(
+    start, store, trades
+):
     columns = {
         "name": "string",
         "format": "uint32",

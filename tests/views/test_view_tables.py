@@ -45,6 +45,8 @@ def test_null_and_nan_are_groups_like_any_other(views):
         source.upsert({"id": [5, 6], "x": [None, -math.nan]})
         modified = tuples(updates.poll(PATIENCE_SECONDS).modified)
     assert sorted(map(str, modified)) == ["(None, 2)", "(nan, 2)"]
+    assert views.sql("SELECT n FROM counts WHERE x IS NULL") == [{"n": 2}]
+    assert views.sql("SELECT n FROM counts WHERE x IN (NULL, 0.0)") == [{"n": 2}]
     source.delete([1, 2, 5, 6])
     assert views.tuples(view) == [(0.0, 2)]
 

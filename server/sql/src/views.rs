@@ -12,8 +12,8 @@ pub trait Views: Send + Sync {
     /// Returns once the view's table is there. `query` is for [`Session::plan_view`].
     async fn create(&self, session: &Session, name: &str, query: &str) -> Result<()>;
 
-    /// With `cascade`, the views that read it go too.
-    async fn drop(&self, name: &str, cascade: bool) -> Result<()>;
+    /// The views that read it go too.
+    async fn drop(&self, name: &str) -> Result<()>;
 
     /// Asked of each table that a statement names.
     fn is_view(&self, name: &str) -> Result<bool>;

@@ -47,12 +47,12 @@ pub struct Status {
 
 impl Views {
     /// Touches nothing in the store yet.
-    pub fn new(store: &Store) -> Result<Self> {
-        Ok(Self {
+    pub fn new(store: &Store) -> Self {
+        Self {
             store: store.clone(),
             catalog: Catalog::new(store),
             temporaries: Arc::default(),
-        })
+        }
     }
 
     /// Keeps the store's views for as long as this process lives, on a thread of its own. While

@@ -40,7 +40,7 @@ impl ticktable_sql::Views for Views {
             .await
     }
 
-    async fn drop(&self, name: &str, cascade: bool) -> Result<()> {
+    async fn drop(&self, name: &str) -> Result<()> {
         let definitions = self.catalog.list()?;
         let Some(view) = definitions.iter().find(|it| it.name == name) else {
             let message = format!("there is no view {name:?}");
@@ -52,13 +52,6 @@ impl ticktable_sql::Views for Views {
             if doomed.iter().any(|view| reader.reads(&view.name)) {
                 doomed.push(reader);
             }
-        }
-        if let (false, [_, readers @ ..]) = (cascade || doomed.len() == 1, &doomed[..]) {
-            let readers: Vec<_> = readers.iter().map(|it| &it.name).collect();
-            let message = format!(
-                "the view {name:?} is read by the views {readers:?}; drop them first, or add CASCADE"
-            );
-            return Err(Error::new(ErrorKind::InUse, message));
         }
         doomed.iter().rev().try_for_each(|view| {
             let is_it = |found: &Definition| found.sequence == view.sequence;

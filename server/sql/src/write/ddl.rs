@@ -380,7 +380,7 @@ async fn drop_tables(
         // Dropping one view may take others with it.
         for view in readers_of(name)?.iter().chain([name]) {
             if tables.is_view(view)? {
-                views(session)?.drop(view, true).await?;
+                views(session)?.drop(view).await?;
             }
         }
         if !are_views {
