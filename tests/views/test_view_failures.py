@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,15 @@ def test_a_view_stops_when_a_new_source_lacks_the_key_that_it_relied_on(views, t
     stops(views, copy, "no longer a key")
 
 
+def test_a_view_stops_while_its_table_has_retention(views):
+    events = tt.create("events", {"id": [1], "day": [date(2026, 5, 2)]}, key="id")
+    copy = views.create("copy", "SELECT * FROM events")
+    copy.configure(time_column="day", keep_for=timedelta(days=1))
+    stops(views, copy, "keep_for")
+    copy.configure(keep_for=None)
+    assert len(resumes(copy, events)) == 1
+
+
 def test_what_someone_else_writes_to_a_view_is_undone(views, trades, volume):
     with pytest.raises(Refused, match="view"):
         views.sql("DELETE FROM volume")
@@ -175,6 +185,21 @@ def test_a_subscriber_that_blocks_one_view_holds_up_no_other(views, trades, volu
         assert copy.get(3)["size"] < 99
     assert views.settle(copy) is None
     assert copy.get(3)["size"] == 99
+
+
+def test_a_panic_stops_the_view_that_caused_it_and_no_other(views, trades, volume):
+    views.kill()
+    views.start(env=os.environ | {"TICKTABLE_PANIC_IN_VIEW": "large"})
+    large = views.create("large", "SELECT id FROM trades WHERE size > 99")
+    later = views.create("later", "SELECT count(*) AS n FROM trades")
+    for id in 4, 5:
+        trades.upsert({"id": id, "symbol": "XYZ", "size": 100})
+        stops(views, large, "its dataflow failed")
+        assert views.tuples(later) == [(id,)]
+    assert sorted(views.tuples(volume)) == [("ABC", 30), ("XYZ", 205)]
+    views.kill()
+    views.start()
+    assert resumes(large, trades) == [(4,), (5,)]
 
 
 def test_views_outlast_a_full_store(start, store):

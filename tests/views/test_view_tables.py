@@ -37,6 +37,13 @@ def test_a_changed_group_is_a_modify_and_an_unchanged_view_gives_no_update(views
         assert [*map(tuples, parts)] == [[("XYZ", 5)], [("NEW", 7)], [("ABC", 30)], [("ABC", 31)]]
 
 
+def test_a_view_keeps_the_key_of_a_view_that_it_filters(views, trades, volume):
+    large = views.create("large", "SELECT * FROM volume WHERE total > 9")
+    trades.upsert({"id": 4, "symbol": None, "size": 50})
+    assert views.settle(large) is None
+    assert (large.get("ABC")["total"], large.get(None)["total"]) == (30, 50)
+
+
 def test_null_and_nan_are_groups_like_any_other(views):
     source = tt.create("source", {"id": "int64", "x": "float64"}, key="id")
     source.upsert({"id": [1, 2, 3, 4], "x": [None, math.nan, 0.0, -0.0]})

@@ -18,7 +18,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use ticktable::{Store, Table, Waiter, wait_any};
-use ticktable_dataflow::{self as dataflow, Changes, Engine, Input, Plan, StateSize};
+use ticktable_dataflow::{self as dataflow, Changes, Engine, Input, Output, Plan, StateSize};
 use ticktable_sql::{Error, ErrorKind, Result};
 
 use self::sink::Sink;
@@ -104,7 +104,9 @@ impl Circuit {
                         engine.feed(table.name(), changes)?;
                     }
                 }
-                Ok::<_, dataflow::Error>(engine.step())
+                let outputs = engine.step();
+                outputs.iter().for_each(fault_point);
+                Ok::<_, dataflow::Error>(outputs)
             });
             let Ok(Ok(outputs)) = outputs else {
                 return self.evict_all();
@@ -136,7 +138,8 @@ impl Circuit {
         }
         let marks = self.marks_beneath(&inputs)?;
         let contents = self.guarded(|engine, sources, views| {
-            engine.create_view(name, plan, &mut |input| load(input, sources, views))
+            let contents = engine.create_view(name, plan, &mut |input| load(input, sources, views));
+            contents.inspect(fault_point)
         });
         let contents = contents.map_err(Failure::Panicked)?.map_err(refusal)?;
         let sink = Sink::start(table, marks, contents).inspect_err(|_| self.drop_dataflow(name))?;
@@ -299,6 +302,17 @@ fn load(
         (None, None) => return Err(dataflow::Error::Unknown(input.name.clone())),
     };
     rows.map_err(|error| datafusion::error::DataFusionError::External(error.into()).into())
+}
+
+/// No query is known to make the dataflow panic, so tests name a view whose rows do.
+fn fault_point(output: &Output) {
+    if cfg!(debug_assertions) && !output.changes.diffs.is_empty() {
+        let doomed = std::env::var_os("TICKTABLE_PANIC_IN_VIEW");
+        assert!(
+            doomed.is_none_or(|view| view != *output.view),
+            "a test asked for this"
+        );
+    }
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
