@@ -71,6 +71,7 @@ def test_stats_describes_the_table(bids):
         "id": str(bids.id),
         "kind": "sorted",
         "version": 1,
+        "stale": None,
         "rows": 2,
         "columns": [
             {"name": "id", "type": "int64", "nullable": True},

@@ -14,10 +14,11 @@ import ticktable as tt
 
 pytestmark = pytest.mark.usefixtures("store")
 
-COMMANDS = ["ls", "stats", "check", "drop", "watch", "load", "dump", "completions"]
+COMMANDS = ["ls", "stats", "check", "drop", "watch", "load", "dump", "sql", "completions"]
 MANUAL = (ROOT / "docs" / "cli.md").read_text()
 FOR_SERVER = [
     ["serve"],
+    ["sql", "SELECT 1", "--format", "json"],
     ["--store", "load", "serve", "--help", "--unheard-of", "two words"],
     ["--store=x", "load", "t", "dh://127.0.0.1:1/t", "--unheard-of"],
     ["dump", "t", "--store", "x", "dh://127.0.0.1:1/t"],

@@ -19,6 +19,11 @@ export interface SqlOptions extends T.StoreOptions {
 
 type Reply = { scratch: string } | { code: ErrorCode; message: string };
 
+/** A whole number is an integer, as it would be in the text of the query. */
+function typed(value: unknown): unknown {
+  return Number.isSafeInteger(value) ? BigInt(value as number) : value;
+}
+
 function noAnswer(cause: NodeJS.ErrnoException | undefined): TicktableError {
   if (cause?.code !== "ENOENT") {
     return new TicktableError("Io", `${SERVER} ended without an answer`, { cause });
@@ -35,7 +40,10 @@ function noAnswer(cause: NodeJS.ErrnoException | undefined): TicktableError {
  * yields one, with the `rows` that it wrote and the `version` that it made. This needs the program
  * `ticktable-server`, but no running server.
  */
-export async function sql<R = T.Row>(query: string, options: SqlOptions = {}): Promise<Snapshot<R>> {
+export async function sql<R = T.Row>(
+  query: string,
+  options: SqlOptions = {},
+): Promise<Snapshot<R>> {
   check.options(options, ["store", "params", "signal"], "sql");
   const request = `${JSON.stringify(check.text(query, "query"))}\n`;
   const store = check.optional(check.text, options.store, "store");
@@ -69,7 +77,7 @@ export async function sql<R = T.Row>(query: string, options: SqlOptions = {}): P
   try {
     const { scratch } = await receive();
     if (params.length > 0) {
-      const row = Object.fromEntries(params.map((value, index) => [`$${index + 1}`, value]));
+      const row = Object.fromEntries(params.map((value, at) => [`$${at + 1}`, typed(value)]));
       create("parameters", [row], { store: scratch }).close();
     }
     engine.stdin.write(request);

@@ -43,6 +43,8 @@ impl SchemaProvider for Public {
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         let table = self.0.find(name).ok().flatten();
         let table = table.and_then(|table| StoreTable::new(table, &self.0).ok());
+        // The key of a view may hold nulls, which a primary key may not.
+        let table = table.map(|it| if it.is_view { it } else { it.declaring_key() });
         Ok(table.map(|table| Arc::new(table) as _))
     }
 

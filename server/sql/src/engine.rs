@@ -13,7 +13,7 @@ use ticktable::{Store, Table};
 use crate::catalog::{self, CATALOG, SCHEMA};
 use crate::error::{Result, blocking, error};
 use crate::plan::literals::{ExactCasts, ExactOperands};
-use crate::plan::{Planning, no_such_table};
+use crate::plan::{Planning, bounded, no_such_table};
 use crate::session::{Extension, Session, SessionOptions};
 use crate::tables::Tables;
 use crate::views::Views;
@@ -121,6 +121,7 @@ impl Engine {
             .build();
         let context = SessionContext::new_with_state(state);
         context.register_catalog(CATALOG, catalog::of(&self.tables)?);
+        bounded::install(&context);
         if let Some(extension) = extension {
             extension.install(&context)?;
         }

@@ -7,6 +7,7 @@ mod catalog;
 mod engine;
 mod error;
 mod index;
+mod kept;
 pub mod limits;
 mod lookup;
 mod output;

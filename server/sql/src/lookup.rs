@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
@@ -12,6 +12,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use ticktable::{Value, array_of_values};
 
 use crate::plan::parameter_index;
+use crate::prepared::Prepared;
 use crate::read::provider::StoreTable;
 use crate::values::{batch_of, nullable, value_of, value_type};
 
@@ -147,10 +148,19 @@ impl Lookup {
 
 /// Lookups by their text with its literals taken out, so that a repeat needs no parser either.
 #[derive(Default)]
-pub(crate) struct Shapes(HashMap<Vec<u8>, Arc<Lookup>>);
+pub(crate) struct Shapes(HashMap<Vec<u8>, Learnt>);
+
+struct Learnt {
+    lookup: Weak<Lookup>,
+    /// Keeps the lookup for as long as its plan holds.
+    _statement: Prepared,
+}
 
 impl Shapes {
-    pub fn learn(&mut self, sql: &str, lookup: Arc<Lookup>) {
+    pub fn learn(&mut self, sql: &str, statement: &Prepared) {
+        let Some(lookup) = statement.planned().and_then(|it| it.lookup.clone()) else {
+            return;
+        };
         let Some((shape, literals)) = split(sql) else {
             return;
         };
@@ -164,7 +174,13 @@ impl Shapes {
             if self.0.len() >= SHAPES {
                 self.0.clear();
             }
-            self.0.insert(shape, lookup);
+            self.0.insert(
+                shape,
+                Learnt {
+                    lookup: Arc::downgrade(&lookup),
+                    _statement: statement.clone(),
+                },
+            );
         }
     }
 
@@ -175,7 +191,9 @@ impl Shapes {
     ) -> Option<RecordBatch> {
         let (shape, literals) = split(sql)?;
         self.0
-            .get(&shape)
+            .get(&shape)?
+            .lookup
+            .upgrade()
             .filter(|it| may_read(&it.table))?
             .get(literals)
     }

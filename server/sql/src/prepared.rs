@@ -1,6 +1,6 @@
 //! Statements that are planned once and run many times.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
@@ -9,13 +9,13 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{ShowStatementOptions, Statement};
 
 use crate::error::{Result, refuse};
+use crate::kept::KeptPlan;
 use crate::lookup::Lookup;
 use crate::output::Command;
 use crate::parse::parse_one;
 use crate::plan::Planner;
 use crate::read::provider::StoreTable;
 use crate::session::Session;
-use crate::tables::lock;
 use crate::values::{cast, cast_unrounded, nullable};
 use crate::write::ddl::Definition;
 use crate::write::dml::Write;
@@ -41,8 +41,19 @@ impl Planned {
         statement: &Statement,
         parameters: Vec<Option<DataType>>,
     ) -> Result<Self> {
-        let mut planner = Planner::new(session, parameters)?;
-        let action = match session.rewrite(statement.clone()) {
+        match Self::by(Planner::new(session, parameters.clone())?, statement).await {
+            // A query that groups by a table's key may select the table's other columns.
+            Err(error) if error.to_string().contains("must appear in the GROUP BY") => {
+                let mut planner = Planner::new(session, parameters)?;
+                planner.declares_keys = true;
+                Self::by(planner, statement).await
+            }
+            planned => planned,
+        }
+    }
+
+    async fn by(mut planner: Planner<'_>, statement: &Statement) -> Result<Self> {
+        let action = match planner.session.rewrite(statement.clone()) {
             it @ (Statement::Query(_)
             | Statement::Explain { .. }
             | Statement::ExplainTable { .. }) => {
@@ -104,7 +115,8 @@ struct Shared {
     statement: Statement,
     parameter_types: Vec<DataType>,
     schema: Option<SchemaRef>,
-    planned: Mutex<Arc<Planned>>,
+    command: Option<Command>,
+    planned: KeptPlan,
 }
 
 /// A planned statement. It holds no version of any table, and is cheap to clone.
@@ -136,7 +148,12 @@ impl Prepared {
             statement,
             parameter_types,
             schema: planned.schema(session)?,
-            planned: Mutex::new(Arc::new(planned)),
+            command: match &planned.action {
+                Action::Query(_) => None,
+                Action::Write(write) => Some(write.command),
+                Action::Define(definition) => Some(definition.command()),
+            },
+            planned: session.engine().tables.plans.keep(planned),
         })))
     }
 
@@ -152,21 +169,18 @@ impl Prepared {
 
     /// What it does, unless it only reads.
     pub fn command(&self) -> Option<Command> {
-        match &self.planned().action {
-            Action::Query(_) => None,
-            Action::Write(write) => Some(write.command),
-            Action::Define(definition) => Some(definition.command()),
-        }
+        self.0.command
     }
 
-    pub(crate) fn planned(&self) -> Arc<Planned> {
-        lock(&self.0.planned).clone()
+    pub(crate) fn planned(&self) -> Option<Arc<Planned>> {
+        self.0.planned.get()
     }
 
     /// Its plan, made again if a table has changed its columns or was dropped.
     pub(crate) async fn current(&self, session: &Session) -> Result<Arc<Planned>> {
-        let planned = self.planned();
-        if planned.tables.iter().all(|table| table.is_current()) {
+        if let Some(planned) = self.planned()
+            && planned.tables.iter().all(|table| table.is_current())
+        {
             return Ok(planned);
         }
         let types = self.parameter_types().iter().cloned().map(Some).collect();
@@ -177,7 +191,7 @@ impl Prepared {
                 "the columns of the statement's result have changed; prepare it again"
             );
         }
-        *lock(&self.0.planned) = planned.clone();
+        self.0.planned.set(planned.clone());
         Ok(planned)
     }
 

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
@@ -20,7 +19,8 @@ use crate::error::{Result, blocking, contain, error, refuse};
 use crate::lookup::Shapes;
 use crate::output::{Output, RowStream};
 use crate::parse::parse_one;
-use crate::plan::{Planner, Planning};
+use crate::plan::Planning;
+use crate::plan::view::plan_view;
 use crate::prepared::{Action, Prepared};
 use crate::read::Reading;
 use crate::read::provider::StoreTable;
@@ -143,8 +143,8 @@ impl Session {
     ) -> Result<Output> {
         contain(async {
             let parameters = prepared.bind(parameters)?;
-            let planned = prepared.planned();
-            if let Some(lookup) = &planned.lookup
+            if let Some(planned) = prepared.planned()
+                && let Some(lookup) = &planned.lookup
                 && !self.has_pending(&planned.tables[0])
                 && let Some(row) = lookup.run(&parameters)
             {
@@ -210,35 +210,12 @@ impl Session {
 
     /// Remembers, for [`try_lookup`](Self::try_lookup), what a text was prepared as.
     pub fn learn(&self, sql: &str, prepared: &Prepared) {
-        if let Some(lookup) = prepared.planned().lookup.clone() {
-            lock(&self.0.shapes).learn(sql, lookup);
-        }
+        lock(&self.0.shapes).learn(sql, prepared);
     }
 
     /// A SELECT as a plan that is not yet analysed, and whose scans are all of the store's tables.
     pub async fn plan_view(&self, sql: &str) -> Result<LogicalPlan> {
-        contain(async {
-            let statement @ Statement::Query(_) = parse_one(sql)? else {
-                refuse!(Invalid, "a view is defined by a SELECT");
-            };
-            let mut planner = Planner::new(self, Vec::new())?;
-            let plan = planner.plan(statement, None).await?;
-            if !planner.parameters.is_empty() {
-                refuse!(Unsupported, "a live view cannot have parameters");
-            }
-            plan.apply_with_subqueries(|node| match node {
-                LogicalPlan::RecursiveQuery(_) => {
-                    refuse!(Unsupported, "a live view cannot maintain a recursive query")
-                }
-                LogicalPlan::TableScan(scan) if !planner.tables.iter().any(|it| it.is_read_by(scan)) => {
-                    let name = &scan.table_name;
-                    refuse!(Unsupported, "a live view cannot maintain a scan of {name}, which is no table of the store")
-                }
-                _ => Ok(TreeNodeRecursion::Continue),
-            })?;
-            Ok(plan)
-        })
-        .await
+        contain(plan_view(self, sql)).await
     }
 
     /// Ends what the session is running now. A commit that has begun goes through.

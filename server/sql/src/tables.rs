@@ -11,6 +11,7 @@ use ticktable::{Store, Table, Version};
 
 use crate::error::{Result, error};
 use crate::index::Indexes;
+use crate::kept::KeptPlans;
 use crate::limits::WRITE_WAIT;
 use crate::views::Views;
 
@@ -66,6 +67,7 @@ pub(crate) struct Tables {
     pub store: Store,
     pub views: Option<Arc<dyn Views>>,
     pub indexes: Indexes,
+    pub plans: KeptPlans,
     open: OpenTables,
 }
 
@@ -75,6 +77,7 @@ impl Tables {
             indexes: Indexes::new(store.clone()),
             store,
             views,
+            plans: KeptPlans::default(),
             open: OpenTables::default(),
         }
     }
@@ -100,6 +103,7 @@ impl Tables {
     }
 
     pub fn sweep(&self) {
+        self.plans.sweep();
         self.open.sweep();
         self.indexes.sweep();
     }

@@ -110,7 +110,7 @@ impl Index {
             Ok(true)
         };
         let version = snapshot.version();
-        if room == 0 || !changes::replay(&table.table, (self.mark.version, version), add)? {
+        if room == 0 || !changes::replay(table, (self.mark.version, version), add)? {
             return Ok(None);
         }
         let entries = without_nulls(&batch_of_rows(&layout.schema, entries)?)?;

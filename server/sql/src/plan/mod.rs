@@ -1,9 +1,12 @@
 //! From a parsed query to a logical plan over the store's tables.
 
+pub(crate) mod bounded;
 mod context;
 mod files;
 pub(crate) mod literals;
 pub(crate) mod names;
+pub(crate) mod overflow;
+pub(crate) mod view;
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -70,6 +73,8 @@ pub(crate) struct Planner<'a> {
     pub tables: Vec<Arc<StoreTable>>,
     /// The type of each parameter, as far as it is known.
     pub parameters: Vec<Option<DataType>>,
+    /// Whether the plan may rely on the tables' keys.
+    pub declares_keys: bool,
     /// What the rows of files take.
     pub memory: Arc<MemoryReservation>,
 }
@@ -85,6 +90,7 @@ impl<'a> Planner<'a> {
             spelling: Spelling::default(),
             tables: Vec::new(),
             parameters,
+            declares_keys: false,
             memory: Arc::new(session.engine().reserve("files")),
         })
     }
@@ -95,10 +101,12 @@ impl<'a> Planner<'a> {
             return Ok(known.clone());
         }
         self.spelling.learn(table.name());
-        self.tables.push(Arc::new(StoreTable::new(
-            table,
-            &self.session.engine().tables,
-        )?));
+        let table = StoreTable::new(table, &self.session.engine().tables)?;
+        self.tables.push(Arc::new(if self.declares_keys {
+            table.declaring_key()
+        } else {
+            table
+        }));
         Ok(self.tables[self.tables.len() - 1].clone())
     }
 

@@ -1,6 +1,6 @@
 //! Names without quotes. SQL folds them to lower case, but tables made elsewhere have any case.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use datafusion::arrow::datatypes::{DataType, Fields};
@@ -91,6 +91,57 @@ impl Spelling {
     }
 }
 
+/// What DataFusion names a selected expression after: a qualifier, if any, and the rest.
+fn origin(expr: &Expr) -> (Option<String>, String) {
+    match expr {
+        Expr::Nested(inner) | Expr::Cast { expr: inner, .. } => origin(inner),
+        Expr::Identifier(column) => (None, folded(column)),
+        Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
+            (Some(folded(&parts[0])), folded(&parts[1]))
+        }
+        Expr::Subquery(_) => (None, "subquery".into()),
+        Expr::Exists { .. } => (None, "exists".into()),
+        other => (None, other.to_string()),
+    }
+}
+
+/// DataFusion refuses `SELECT a, a` and `SELECT *, a`, so the repeat becomes `a AS a_1`.
+fn name_repeats(items: &mut [SelectItem]) {
+    let starred = items.iter().filter_map(|item| match item {
+        SelectItem::Wildcard(options) if options.to_string().is_empty() => Some(None),
+        SelectItem::QualifiedWildcard(
+            SelectItemQualifiedWildcardKind::ObjectName(table),
+            options,
+        ) if options.to_string().is_empty() => Some(Some(folded(table.0.last()?.as_ident()?))),
+        _ => None,
+    });
+    let starred: Vec<_> = starred.collect();
+    let mut earlier: HashMap<String, Vec<Option<String>>> = HashMap::new();
+    for item in items {
+        let SelectItem::UnnamedExpr(expr) = item else {
+            continue;
+        };
+        let is_column = matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+        let (qualifier, name) = origin(expr);
+        let qualifiers = earlier.entry(name.clone()).or_default();
+        let is_starred = starred.contains(&None) || starred.contains(&qualifier);
+        if is_column && is_starred && qualifiers.is_empty() {
+            qualifiers.push(qualifier.clone());
+        }
+        if qualifiers
+            .iter()
+            .any(|it| it.is_none() || qualifier.is_none() || *it == qualifier)
+        {
+            let alias = quoted(format!("{name}_{}", qualifiers.len()));
+            *item = SelectItem::ExprWithAlias {
+                expr: expr.clone(),
+                alias,
+            };
+        }
+        qualifiers.push(qualifier);
+    }
+}
+
 impl VisitorMut for Spelling {
     type Break = ();
 
@@ -124,6 +175,11 @@ impl VisitorMut for Spelling {
                 columns.iter_mut().for_each(|it| self.spell_name(it));
             }
         }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        name_repeats(&mut select.projection);
         ControlFlow::Continue(())
     }
 

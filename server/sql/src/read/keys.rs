@@ -35,7 +35,7 @@ pub(crate) fn overwritten(
     columns: &[usize],
 ) -> Result<Option<HashMap<Box<[u8]>, Found>>> {
     let (mut keys, mut before) = (Vec::new(), Vec::new());
-    let is_known = changes::replay(&table.table, (version, table.table.version()), |update| {
+    let is_known = changes::replay(table, (version, table.table.version()), |update| {
         let (removed, previous, added) = (update.removed(), update.previous(), update.added());
         if keys.len() + removed.len() + previous.len() + added.len() > CHANGED_ROWS {
             return Ok(false);

@@ -19,6 +19,7 @@ use ticktable::Snapshot;
 
 use crate::error::{Result, error, refuse};
 use crate::index::Index;
+use crate::plan::overflow::CheckOverflow;
 use crate::session::Session;
 use crate::tables::lock;
 use crate::write::pending::Overlay;
@@ -126,6 +127,7 @@ impl Reading {
     pub async fn stream(self: &Arc<Self>, plan: &LogicalPlan) -> Result<SendableRecordBatchStream> {
         let mut state = self.session.state()?;
         state.config_mut().set_extension(self.clone());
+        state.add_analyzer_rule(Arc::new(CheckOverflow));
         state.mark_start_execution();
         let plan = match self.parameters.is_empty() {
             true => plan.clone(),

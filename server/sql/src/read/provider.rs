@@ -29,7 +29,7 @@ fn reading(state: &dyn Session) -> Result<Arc<Reading>> {
 }
 
 /// A table of the store, with the columns that it had when a statement was planned.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct StoreTable {
     pub table: Table,
     pub schema: SchemaRef,
@@ -54,16 +54,24 @@ impl StoreTable {
             .iter()
             .map(|it| Ok((schema.index_of(&it.name)?, it.descending)));
         let is_view = tables.is_view(table.name())?;
-        // The key of a view may hold nulls, which a primary key may not.
-        let primary = (!key.is_empty() && !is_view).then(|| Constraint::PrimaryKey(key.clone()));
         Ok(Self {
-            constraints: Constraints::new_unverified(primary.into_iter().collect()),
+            constraints: Constraints::default(),
             order: order.collect::<Result<_>>()?,
             table,
             schema,
             key,
             is_view,
         })
+    }
+
+    /// Not the default, as DataFusion draws wrong conclusions from a key: it takes one to be
+    /// unique even after UNNEST.
+    pub fn declaring_key(mut self) -> Self {
+        if !self.key.is_empty() {
+            self.constraints =
+                Constraints::new_unverified(vec![Constraint::PrimaryKey(self.key.clone())]);
+        }
+        self
     }
 
     pub fn is_current(&self) -> bool {
