@@ -1,9 +1,11 @@
 """BEGIN, COMMIT and ROLLBACK say what really happened."""
 
+import struct
+
 import psycopg
 import pytest
 from psycopg.pq import TransactionStatus
-from sql_clients import refused, rows_of
+from sql_clients import Socket, refused, rows_of
 
 import ticktable as tt
 
@@ -127,6 +129,31 @@ def test_a_savepoint_is_honoured_or_refused(client, quotes):
         client.execute("ROLLBACK TO between_writes")
     client.commit()
     assert quotes.version == 2
+
+
+@pytest.mark.parametrize("undo", ["ROLLBACK", "ROLLBACK TO start; COMMIT"])
+def test_a_held_cursor_goes_with_the_rows_that_are_rolled_back(db, quotes, undo):
+    declare = "DECLARE {} CURSOR WITH HOLD FOR SELECT count(*) FROM quotes"
+    db.execute(f"BEGIN; {declare.format('earlier')}; COMMIT")
+    db.execute(f"BEGIN; SAVEPOINT start; DELETE FROM quotes; {declare.format('later')}; {undo}")
+    assert db.execute("FETCH ALL FROM earlier").fetchall() == [(2,)]
+    with refused("34000"):
+        db.execute("FETCH ALL FROM later")
+
+
+def test_a_write_that_has_committed_is_not_said_to_be_cancelled(serve):
+    table, server = tt.create("t", {"text": "string"}), serve("--anonymous")
+    # Far more than the sockets hold, so most of it is sent after the request to cancel.
+    insert = b"INSERT INTO t SELECT repeat('x', 40000) FROM generate_series(1, 1000) RETURNING *"
+    with Socket(server) as client, Socket(server) as other:
+        client.greet()
+        key = dict(client.until(b"Z"))[b"K"]
+        client.send(b"Q", insert + b"\0")
+        client.until(b"D")
+        other.send(b"", struct.pack("!I", 80877102) + key)
+        assert other.receive() is None
+        assert client.until(b"Z")[-2] == (b"C", b"INSERT 0 1000\0")
+    assert len(table) == 1000
 
 
 def test_a_read_only_transaction_refuses_writes(client, quotes):

@@ -21,7 +21,7 @@ use crate::interrupt::Interrupt;
 use crate::login::Parameters;
 use crate::plan::{Action, Plan, columns_of};
 use crate::portal::{Portal, Position};
-use crate::request::{self, Control};
+use crate::request::{self, Control, Request};
 use crate::settings::{REPORTED, Scope, Settings};
 use crate::transaction::Transaction;
 use crate::types::Nanoseconds;
@@ -36,6 +36,7 @@ pub struct Connection<'a> {
     pub transaction: Transaction,
     pub statements: HashMap<String, Arc<Plan>>,
     pub portals: HashMap<String, Portal>,
+    pub portals_made: u64,
 }
 
 impl<'a> Connection<'a> {
@@ -61,6 +62,7 @@ impl<'a> Connection<'a> {
             transaction: Transaction::default(),
             statements: HashMap::new(),
             portals: HashMap::new(),
+            portals_made: 0,
         }
     }
 
@@ -172,7 +174,8 @@ impl<'a> Connection<'a> {
         }
         let requests = request::parse(text)?;
         let count = requests.len();
-        for (index, request) in requests.into_iter().enumerate() {
+        let mut requests = requests.into_iter().peekable();
+        while let Some(request) = requests.next() {
             self.start_clock();
             let plan = self.plan(request, &[]).await?;
             if !plan.parameters.is_empty() {
@@ -187,10 +190,9 @@ impl<'a> Connection<'a> {
                     self.session.learn(text, prepared);
                 }
             }
-            let position = if index + 1 == count {
-                Position::Last
-            } else {
-                Position::NotLast
+            let position = match requests.peek().is_some_and(Request::may_share_a_commit) {
+                true => Position::NotLast,
+                false => Position::Last,
             };
             let mut portal = Portal::new(plan.into(), Vec::new(), Formats::default());
             self.execute(&mut portal, u64::MAX, position).await?;
@@ -213,7 +215,10 @@ impl<'a> Connection<'a> {
             Control::Begin { is_read_only } => self.begin(*is_read_only).map(|()| "BEGIN"),
             Control::Commit => self.end(true).await,
             Control::Rollback => self.end(false).await,
-            Control::Savepoint(name) => self.transaction.save(name).map(|()| "SAVEPOINT"),
+            Control::Savepoint(name) => self
+                .transaction
+                .save(name, self.portals_made)
+                .map(|()| "SAVEPOINT"),
             Control::Release(name) => self.transaction.release(name).map(|()| "RELEASE"),
             Control::RollbackTo(name) => self.roll_back_to(name).map(|()| "ROLLBACK"),
             Control::SetTransaction { is_read_only } => {

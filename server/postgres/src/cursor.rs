@@ -49,6 +49,8 @@ pub struct Cursor {
     rest: Option<BoxStream<'static, Result<RecordBatch>>>,
     /// Whether the next batch may be long in coming.
     is_live: bool,
+    /// Whether they are those of a write that has committed, which nothing must pass off as failed.
+    pub is_committed: bool,
 }
 
 impl Cursor {
@@ -110,12 +112,18 @@ impl Connection<'_> {
                         columns,
                         layout,
                         &mut self.wire.outgoing,
-                    )?;
+                    )
+                    .map_err(|error| match cursor.is_committed {
+                        true => error.within("the write is committed, but its rows cannot be sent"),
+                        false => error,
+                    })?;
                     cursor.next_row += 1;
                     sent += 1;
                     if self.wire.is_full() {
                         self.wire.flush().await?;
-                        self.interrupt.check()?;
+                        if !cursor.is_committed {
+                            self.interrupt.check()?;
+                        }
                     }
                 }
                 (_, Some(rest)) => {

@@ -21,6 +21,8 @@ pub struct Portal {
     pub formats: Formats,
     /// Whether it outlives its transaction.
     pub is_held: bool,
+    /// How many the connection had made before it.
+    pub number: u64,
     /// Until it starts.
     parameters: Option<Vec<ScalarValue>>,
     /// Once it has started, if it gives rows.
@@ -33,13 +35,14 @@ impl Portal {
             plan,
             formats,
             is_held: false,
+            number: 0,
             parameters: Some(parameters),
             cursor: None,
         }
     }
 }
 
-/// Whether more statements come before the client waits for the outcome of them all.
+/// Whether a statement that could share its commit may follow, before the client waits for both.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Position {
     Last,
@@ -56,7 +59,7 @@ impl Connection<'_> {
     }
 
     /// The one with no name is replaced.
-    pub fn add_portal(&mut self, name: String, portal: Portal) -> Result<()> {
+    pub fn add_portal(&mut self, name: String, mut portal: Portal) -> Result<()> {
         if !name.is_empty() && self.portals.contains_key(&name) {
             let cause = format!("cursor {name:?} exists already");
             return Err(Error::new(state::DUPLICATE_CURSOR, cause));
@@ -64,6 +67,8 @@ impl Connection<'_> {
         if !name.is_empty() && self.portals.len() >= POSTGRES_PORTALS {
             return Err(Error::too_many("open cursors", POSTGRES_PORTALS));
         }
+        portal.number = self.portals_made;
+        self.portals_made += 1;
         self.portals.insert(name, portal);
         Ok(())
     }
@@ -96,7 +101,12 @@ impl Connection<'_> {
                 }
                 Action::Sql(prepared) => {
                     match self.run_sql(prepared, parameters, position).await? {
-                        Output::Rows(rows) => Cursor::new(rows.map_err(Error::from)),
+                        Output::Rows(rows) => {
+                            let mut cursor = Cursor::new(rows.map_err(Error::from));
+                            cursor.is_committed =
+                                prepared.command().is_some() && self.transaction.is_clean();
+                            cursor
+                        }
                         Output::Done { command, rows, .. } => {
                             return self.complete(tag(Some(command), rows));
                         }
@@ -138,6 +148,7 @@ impl Connection<'_> {
                     plan: plan.into(),
                     formats: Formats::default(),
                     is_held: *is_held,
+                    number: 0,
                     parameters: None,
                     cursor: portal.cursor.take(),
                 };

@@ -71,6 +71,21 @@ pub fn parse(text: &str) -> Result<Vec<Request>> {
 }
 
 impl Request {
+    /// Whether the write before it stays uncommitted meanwhile.
+    pub fn may_share_a_commit(&self) -> bool {
+        match self {
+            Self::Sql(statement, _) => matches!(
+                **statement,
+                Statement::Insert(_)
+                    | Statement::Update(_)
+                    | Statement::Delete(_)
+                    | Statement::Truncate(_)
+            ),
+            Self::Subscribe(..) => false,
+            Self::Empty | Self::Control(_) | Self::Show(_) | Self::Fetch { .. } => true,
+        }
+    }
+
     fn of(statement: Statement) -> Result<Self> {
         Ok(Self::Control(match statement {
             Statement::StartTransaction {

@@ -41,7 +41,9 @@ pub struct Transaction {
     is_read_only: Option<bool>,
     progress: Progress,
     last_lasting: &'static str,
-    savepoints: Vec<(String, Progress)>,
+    /// The number of the first portal of the block. Each savepoint has its own too.
+    first_portal: u64,
+    savepoints: Vec<(String, Progress, u64)>,
 }
 
 impl Transaction {
@@ -86,12 +88,13 @@ impl Transaction {
         }
     }
 
-    pub fn save(&mut self, name: &str) -> Result<()> {
+    pub fn save(&mut self, name: &str, next_portal: u64) -> Result<()> {
         self.require_block("SAVEPOINT")?;
         if self.savepoints.len() >= POSTGRES_STATEMENTS {
             return Err(Error::too_many("savepoints", POSTGRES_STATEMENTS));
         }
-        self.savepoints.push((name.into(), self.progress));
+        self.savepoints
+            .push((name.into(), self.progress, next_portal));
         Ok(())
     }
 
@@ -101,7 +104,7 @@ impl Transaction {
     }
 
     fn savepoint(&self, name: &str) -> Result<usize> {
-        let found = self.savepoints.iter().rposition(|(it, _)| it == name);
+        let found = self.savepoints.iter().rposition(|(it, ..)| it == name);
         found.ok_or_else(|| {
             Error::new(
                 state::UNDEFINED_SAVEPOINT,
@@ -128,6 +131,8 @@ impl Connection<'_> {
                 state::ACTIVE_TRANSACTION,
                 "a transaction is in progress already",
             )?;
+        } else {
+            self.transaction.first_portal = self.portals_made;
         }
         self.transaction.block = Block::Open;
         self.transaction.set_read_only(is_read_only);
@@ -149,15 +154,19 @@ impl Connection<'_> {
                 .map(|()| "ROLLBACK"),
         };
         self.session.rollback();
-        self.portals.retain(|_, portal| portal.is_held);
-        self.settings.end_transaction(commits && outcome.is_ok());
+        let has_committed = commits && outcome.is_ok();
+        // A cursor of the block may show rows that were never committed.
+        let keeps_all = has_committed || !ended.is_in_block();
+        self.portals
+            .retain(|_, it| it.is_held && (keeps_all || it.number < ended.first_portal));
+        self.settings.end_transaction(has_committed);
         outcome
     }
 
     pub fn roll_back_to(&mut self, name: &str) -> Result<()> {
         let transaction = &mut self.transaction;
         let index = transaction.savepoint(name)?;
-        let then = transaction.savepoints[index].1;
+        let (_, then, first_portal) = transaction.savepoints[index];
         transaction.require_nothing_lasting(then)?;
         if then.writes == 0 {
             self.session.rollback();
@@ -168,6 +177,7 @@ impl Connection<'_> {
         }
         transaction.savepoints.truncate(index + 1);
         (transaction.block, transaction.progress) = (Block::Open, then);
+        self.portals.retain(|_, it| it.number < first_portal);
         Ok(())
     }
 
