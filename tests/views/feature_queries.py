@@ -26,6 +26,8 @@ EXPRESSIONS = [
     "SELECT unnest(unnest([tags, [k]])) AS tag FROM a",
     "SELECT id, unnest(place) FROM a",
     "SELECT DISTINCT id FROM (SELECT id, unnest(tags) AS tag FROM a)",
+    "SELECT id, count(*) AS c FROM (SELECT id, unnest(tags) AS tag FROM a) GROUP BY id",
+    "SELECT id, count(*) AS c FROM (SELECT id, unnest(tags) AS tag FROM a) GROUP BY id, tag",
     "SELECT b.id FROM b LEFT JOIN (SELECT id, unnest(tags) AS tag FROM a) t ON b.k = t.id",
     "SELECT tag, count(*) AS uses FROM (SELECT unnest(tags) AS tag FROM a) GROUP BY tag",
 ]

@@ -82,3 +82,12 @@ def test_state_stays_flat_while_rows_come_and_go(views, tables):
         views.settle(view)
     status = eventually(lambda: (it := views.status("churn"))["state_rows"] >= rows and it)
     assert status["state_rows"] + status["index_rows"] < 40 * rows
+
+
+def test_a_join_with_no_condition_on_large_tables_fails_only_its_own_view(views, trades, volume):
+    many = tt.create("many", {"n": "int64"})
+    pairs = views.create("pairs", "SELECT sum(a.n * b.n) AS total FROM many a, many b")
+    many.append({"n": range(10_000)})
+    assert "would pair 10000 rows with 10000" in views.settle(pairs)
+    trades.delete([3])
+    assert views.tuples(volume) == [("ABC", 30)]

@@ -20,10 +20,11 @@ use crate::changes::{Changes, batches};
 use crate::error::{Error, Result};
 use crate::failures::RowError;
 use crate::flow::{Flow, Time};
+use crate::join::Trace;
 use crate::node::Arrangement;
 use crate::operator::Size;
 use crate::plan::{Input, Plan};
-use crate::render::{Renderer, Sink, Trace};
+use crate::render::{Renderer, Sink};
 
 /// Maintains views on the thread that calls it.
 pub struct Engine {

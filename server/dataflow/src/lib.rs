@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod failures;
 mod flow;
+mod join;
 mod node;
 mod operator;
 mod packed;

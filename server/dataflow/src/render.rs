@@ -1,5 +1,5 @@
 //! Nodes to operators of timely and differential dataflow. Their generic code is slow to compile,
-//! so all of it is here, with one type of row and one of difference.
+//! so there is one type of row and one of difference.
 //!
 //! The engine finishes each step before it starts the next. So an operator never sees two times at
 //! once, and takes the time of a row from the message that carries it.
@@ -13,12 +13,10 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
-use differential_dataflow::operators::arrange::{Arranged, TraceAgent};
-use differential_dataflow::operators::join::join_traces;
+use differential_dataflow::operators::arrange::Arranged;
 use differential_dataflow::trace::TraceReader;
-use differential_dataflow::trace::implementations::ValSpine;
 use differential_dataflow::{AsCollection, Hashable};
-use timely::container::{CapacityContainerBuilder, PushInto};
+use timely::container::CapacityContainerBuilder;
 use timely::dataflow::Scope;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::{Concatenate, Exchange, Input as _, Operator};
@@ -27,20 +25,15 @@ use timely::progress::frontier::AntichainRef;
 use crate::changes::{Changes, coalesce};
 use crate::codec::Codec;
 use crate::flow::{Feed, Flow, Time};
+use crate::join::{Pair, Trace, UNMATCHABLE, join};
 use crate::node::{Arrangement, Node};
 use crate::operator::{Rank, Reduce, Size, Stateful, Step};
 use crate::packed::{Key, Packed, Row};
 use crate::plan::Input;
 
-pub(crate) type Trace = TraceAgent<ValSpine<Key, Row, Time, i64>>;
 type Stream<'scope, T> = timely::dataflow::Stream<'scope, Time, Vec<T>>;
 type Builder<T> = CapacityContainerBuilder<Vec<T>>;
 type Update = ((Key, Row), Time, i64);
-/// The values of the two sides of a join.
-type Pair = ([Row; 2], Time, i64);
-
-/// Starts the key of a row that joins with nothing. No encoded key starts so.
-const UNMATCHABLE: u8 = 0xFF;
 
 /// Finds the shared index that holds an arrangement's rows: its own arrangement, and its trace.
 pub(crate) type FindIndex<'a> =
@@ -142,7 +135,8 @@ impl<'scope, 'a> Renderer<'scope, 'a> {
             }
             Node::Join([left, right], schema) => {
                 let ((left, first), (right, second)) = (self.side(left), self.side(right));
-                self.unpack(join(left, right), vec![first, second], schema.clone())
+                let pairs = join(left, right, self.flow.failures.clone());
+                self.unpack(pairs, vec![first, second], schema.clone())
             }
             Node::Exchange(by, _) if self.scope.peers() == 1 => self.stream(&by.input),
             Node::Exchange(by, schema) => {
@@ -294,17 +288,6 @@ impl<'scope, 'a> Renderer<'scope, 'a> {
             }
         })
     }
-}
-
-fn join<'scope>(
-    left: Arranged<'scope, Trace>,
-    right: Arranged<'scope, Trace>,
-) -> Stream<'scope, Pair> {
-    join_traces::<_, _, _, _, Builder<Pair>>(left, right, "Join", |key, a, b, time, m, n, pairs| {
-        if key.first() != Some(&UNMATCHABLE) {
-            pairs.push_into(([a.clone(), b.clone()], time, m * n));
-        }
-    })
 }
 
 fn pack(arrangement: &Arrangement, changes: &Changes, time: Time) -> Result<Vec<Update>> {
