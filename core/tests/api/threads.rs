@@ -133,8 +133,9 @@ fn wait_for_table_returns_once_it_is_created() {
 #[test]
 fn one_thread_waits_on_many_subscriptions() {
     let store = TempStore::new();
-    // More than one `futex_waitv` call takes.
-    let tables: Vec<_> = (0..150)
+    // More than one `futex_waitv` call takes, but valgrind has address space for few.
+    let all = if is_under_memcheck() { 6 } else { 150 };
+    let tables: Vec<_> = (0..all)
         .map(|n| store.create(&format!("t{n}"), orders()).unwrap())
         .collect();
     let mut subscriptions: Vec<_> = tables
@@ -148,7 +149,7 @@ fn one_thread_waits_on_many_subscriptions() {
         .iter()
         .map(|subscription| subscription.waiter())
         .collect();
-    for (count, written) in [(3, 1), (150, 149), (150, 0)] {
+    for (count, written) in [(3, 1), (all, all - 1), (all, 0)] {
         assert_eq!(wait_any(&waiters[..count], Some(A_MOMENT)), None);
         thread::scope(|threads| {
             let waiting = threads.spawn(|| wait_any(&waiters[..count], PATIENCE));

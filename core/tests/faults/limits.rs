@@ -32,7 +32,7 @@ fn the_documented_limits_are_those_of_the_source() {
     }
     let limits = limits!(
         NAME_BYTES COLUMNS NESTING VALUE_BYTES BLOCK_BYTES COMMIT_BYTES KEYED_ROWS TABLE_BYTES
-        PINS SUBSCRIPTIONS SOURCES TAGS MIN_RING_BYTES
+        PINS SUBSCRIPTIONS SOURCES TAGS REASON_BYTES MIN_RING_BYTES
     );
     assert_eq!(
         include_str!("../../src/limits.rs")
