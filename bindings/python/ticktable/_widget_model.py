@@ -11,6 +11,7 @@ A kernel reads none of these while a cell runs. So until it has read one, it kee
 ends of the table in the widget's state, and a page draws those.
 """
 
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -18,7 +19,7 @@ import anywidget
 import pyarrow as pa
 import traitlets
 
-from ._errors import Error, InvalidData, NotFound
+from ._errors import Conflict, Error, InvalidData, NotFound
 from ._native import Table
 from ._widget_watch import Send, Watch, Window, cell_is_running
 
@@ -27,6 +28,7 @@ _MOST_WATCHES = 16
 _OPENING_ROWS = 200
 _OPENING_COLUMNS = 24
 _CHART_ROWS = 1000
+_EDIT_TRIES = 10_000
 _READERS: dict[str, Any] = {"bigint": int, "number": float, "bytes": bytes, "plain": lambda v: v}
 
 
@@ -125,6 +127,13 @@ class TableView(anywidget.AnyWidget):
             if pa.types.is_decimal(field.type) and isinstance(row.get(field.name), str):
                 row[field.name] = Decimal(row[field.name])
         key = tuple(row.get(name) for name in table.key)
-        if (key if len(key) > 1 else key[0]) not in table:
-            raise NotFound("this row has been deleted")
-        table.upsert(row)
+        # An upsert would bring back a row that is deleted after the look.
+        for _ in range(_EDIT_TRIES):
+            with suppress(Conflict):
+                version = table.version
+                if (key if len(key) > 1 else key[0]) not in table:
+                    raise NotFound("this row has been deleted")
+                with table.transaction(if_version=version) as transaction:
+                    transaction.upsert(row)
+                return
+        raise Conflict("the table changes too fast to be edited from here")
