@@ -19,10 +19,11 @@ HAVING l_orderkey % 5 > 0 AND sum(l_quantity) <= 250;
 DELETE FROM lineitem WHERE l_orderkey IN (FROM gone);
 DELETE FROM orders WHERE o_orderkey IN (FROM gone);
 """
-# So small a database has no part that Q17, Q19 or Q20 asks for.
+# So small a database has nothing that Q17, Q19 or Q20 asks for. Nation 3 is Canada.
 MORE_MATCHES = """
 UPDATE part SET p_brand = 'Brand#23', p_container = 'MED BOX', p_size = 5 WHERE p_partkey % 10 = 0;
 UPDATE part SET p_name = 'forest ' || p_name WHERE p_partkey % 10 = 1;
+UPDATE supplier SET s_nationkey = 3 WHERE s_suppkey % 10 = 0;
 """
 
 
@@ -33,7 +34,7 @@ def database(store):
     for name in tpch.TABLES:
         database.from_arrow(tt.open(name).snapshot().to_arrow()).create(name)
     database.execute(MORE_MATCHES if LONG else MORE_MATCHES + FEWER_ORDERS)
-    for name in "part", "orders", "lineitem":
+    for name in "part", "supplier", "orders", "lineitem":
         tt.open(name).replace(database.table(name).to_arrow_table())
     return database
 
