@@ -65,6 +65,32 @@ def test_joins_windows_and_nested_fields_equal_duckdb(market):
         agree(query, database)
 
 
+def test_nulls_and_duplicates_in_joins_and_subqueries_equal_duckdb():
+    source = random.Random(8)
+    for name in "abc":
+        data = {it: [source.choice([None, 1, 2, 3, 4, 5]) for _ in range(25)] for it in "kg"}
+        tt.create(name, data)
+    database = judge()
+    for query in [
+        "SELECT count(*) FROM a JOIN b ON a.k = b.k JOIN c ON b.g IS NOT DISTINCT FROM c.g",
+        "SELECT count(*) FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k JOIN c ON b.g = c.g",
+        "SELECT count(*) FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k WHERE a.g = b.g",
+        "SELECT * FROM a WHERE g = 1 OR k NOT IN (SELECT k FROM b)",
+        "SELECT * FROM a WHERE g = 1 OR k NOT IN (SELECT k FROM a WHERE k < 3)",
+        "SELECT * FROM a WHERE g = 1 OR k NOT IN (SELECT k FROM b WHERE k > 9)",
+        "SELECT * FROM a WHERE k NOT IN (SELECT k FROM b WHERE b.g = a.g)",
+        "SELECT * FROM a WHERE NOT (k IN (SELECT k FROM b WHERE k < 3))",
+        "SELECT * FROM a WHERE (k IN (SELECT k FROM b WHERE k < 3 OR k IS NULL)) IS NULL",
+        "SELECT k FROM a EXCEPT ALL SELECT k FROM b",
+        "SELECT k, g FROM a INTERSECT ALL SELECT g, k FROM a",
+        "SELECT k FROM a INTERSECT ALL SELECT g FROM b EXCEPT ALL SELECT 1",
+        "SELECT k FROM a EXCEPT SELECT k FROM b WHERE k < 3",
+    ]:
+        agree(query, database)
+    plan = rows("EXPLAIN SELECT * FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k")[-1][1]
+    assert "HashJoinExec" in plan
+
+
 def test_a_query_that_groups_by_a_key_may_select_other_columns(market):
     query = "SELECT l.symbol, l.tags, count(*) FROM listing l JOIN trades t ON t.symbol = l.symbol"
     assert sorted(rows(f"{query} GROUP BY l.symbol")) == sorted(agree(f"{query} GROUP BY 1, 2"))

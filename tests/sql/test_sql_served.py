@@ -1,12 +1,14 @@
 """What an engine that lives on must keep right: its plans, its open tables and its indexes."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from asking import refused, rows
+from programs import PATIENCE_SECONDS
 from serving import eventually
 
 import ticktable as tt
@@ -57,6 +59,28 @@ def test_a_prepared_statement_follows_a_table_that_is_made_again(serve):
         assert connection.execute(query, [5], prepare=True).fetchall() == [(first,)]
         tt.drop("t")
     eventually(lambda: "/t.tick" not in Path(f"/proc/{server.pid}/maps").read_text())
+
+
+@pytest.mark.parametrize(
+    "tables", ["t a, t b, t c", "t a JOIN t b ON a.k = b.k JOIN t c ON b.k = c.k"]
+)
+def test_a_join_that_multiplies_rows_can_be_cancelled(serve, tables):
+    table = tt.create("t", {"n": range(20_000), "k": [1] * 20_000})
+    server, connection = serve()
+
+    def busy_ticks():
+        return int(Path(f"/proc/{server.pid}/stat").read_text().split()[13])
+
+    before = busy_ticks()
+    with ThreadPoolExecutor() as pool:
+        query = pool.submit(connection.execute, f"SELECT sum(a.n * b.n + c.n) FROM {tables}")
+        try:
+            eventually(lambda: table.stats()["readers"] and busy_ticks() > before + 40)
+            connection.cancel_safe(timeout=PATIENCE_SECONDS)
+            assert isinstance(query.exception(PATIENCE_SECONDS), psycopg.errors.QueryCanceled)
+            eventually(lambda: not table.stats()["readers"])
+        finally:
+            server.kill()
 
 
 def test_a_server_keeps_an_index_current_and_small(serve):

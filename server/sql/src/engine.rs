@@ -7,11 +7,13 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryReservation};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionStateBuilder, SessionStateDefaults};
+use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use ticktable::{Store, Table};
 
 use crate::catalog::{self, CATALOG, SCHEMA};
 use crate::error::{Result, blocking, error};
+use crate::plan::joins::KeysOfEquals;
 use crate::plan::literals::{ExactCasts, ExactOperands};
 use crate::plan::{Planning, bounded, no_such_table};
 use crate::session::{Extension, Session, SessionOptions};
@@ -113,10 +115,18 @@ impl Engine {
             .set_str("datafusion.execution.time_zone", "UTC");
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(ExactOperands));
+        let mut rules = Optimizer::new().rules;
+        for rule in rules
+            .iter_mut()
+            .filter(|it| it.name() == KeysOfEquals.name())
+        {
+            *rule = Arc::new(KeysOfEquals);
+        }
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_runtime_env(self.runtime.clone())
             .with_expr_planners(planners)
+            .with_optimizer_rules(rules)
             .with_analyzer_rule(Arc::new(ExactCasts))
             .build();
         let context = SessionContext::new_with_state(state);

@@ -3,6 +3,7 @@
 pub(crate) mod bounded;
 mod context;
 mod files;
+pub(crate) mod joins;
 pub(crate) mod literals;
 pub(crate) mod names;
 pub(crate) mod overflow;

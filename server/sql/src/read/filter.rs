@@ -200,7 +200,7 @@ impl Wanted {
             _ if rest.len() == order.len() => return None,
             _ => (None, None),
         };
-        // DataFusion takes a NaN to be beyond one end or the other, by its sign. A table has all last.
+        // DataFusion puts a NaN beyond one end or the other, by its sign. A table has all last.
         let nan = ScalarValue::from(f64::NAN);
         let misses_nan = first.is_none() && last.is_some_and(|it| it.data_type().is_floating());
         let mut ranges = Vec::new();

@@ -4,6 +4,7 @@ pub(crate) mod access;
 pub(crate) mod changes;
 pub(crate) mod filter;
 pub(crate) mod keys;
+mod pauses;
 pub(crate) mod provider;
 mod source;
 
@@ -19,6 +20,7 @@ use ticktable::Snapshot;
 
 use crate::error::{Result, error, refuse};
 use crate::index::Index;
+use crate::plan::joins::{self, ExactSemiJoins};
 use crate::plan::overflow::CheckOverflow;
 use crate::session::Session;
 use crate::tables::lock;
@@ -128,6 +130,7 @@ impl Reading {
         let mut state = self.session.state()?;
         state.config_mut().set_extension(self.clone());
         state.add_analyzer_rule(Arc::new(CheckOverflow));
+        state.add_analyzer_rule(Arc::new(ExactSemiJoins));
         state.mark_start_execution();
         let plan = match self.parameters.is_empty() {
             true => plan.clone(),
@@ -135,7 +138,11 @@ impl Reading {
                 .clone()
                 .replace_params_with_values(&ParamValues::from(self.parameters.clone()))?,
         };
-        let plan = state.create_physical_plan(&plan).await?;
-        Ok(execute_stream(plan, state.task_ctx())?)
+        let plan = joins::optimise(&plan, &state)?;
+        let plan = state
+            .query_planner()
+            .create_physical_plan(&plan, &state)
+            .await?;
+        Ok(execute_stream(pauses::add(plan)?, state.task_ctx())?)
     }
 }

@@ -308,7 +308,8 @@ fn create_index(session: &Session, create: &ast::CreateIndex) -> Result<()> {
     {
         refuse!(
             InvalidData,
-            "the name of an index has at most {INDEX_NAME_BYTES} bytes and no slash or control character, unlike {name:?}"
+            "the name of an index has at most {INDEX_NAME_BYTES} bytes and no slash or control \
+             character, unlike {name:?}"
         );
     }
     if tables

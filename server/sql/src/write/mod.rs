@@ -6,6 +6,7 @@ pub(crate) mod dml;
 mod edits;
 mod new_table;
 pub(crate) mod pending;
+mod queries;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};

@@ -100,7 +100,8 @@ fn require_plain(create: &ast::CreateTable) -> Result<()> {
     if understood.build().to_string() != create.to_string() {
         refuse!(
             Unsupported,
-            "CREATE TABLE takes IF NOT EXISTS, columns, a PRIMARY KEY, ORDER BY and AS SELECT, and nothing else"
+            "CREATE TABLE takes IF NOT EXISTS, columns, a PRIMARY KEY, ORDER BY and AS SELECT, and \
+             nothing else"
         );
     }
     Ok(())

@@ -112,7 +112,8 @@ impl Pending {
             let (first, second) = (other.table.table.name(), table.table.name());
             refuse!(
                 InTransaction,
-                "a transaction writes one table, and this one has written {first:?}; commit it before writing {second:?}"
+                "a transaction writes one table, and this one has written {first:?}; commit it before \
+                 writing {second:?}"
             );
         }
         // What the commit would refuse is refused now.
@@ -147,10 +148,13 @@ impl Pending {
     pub fn commit(self) -> Result<Option<Version>> {
         let table = &self.table.table;
         table.commit_in_parts(1, |_, transaction| {
-            if self.has_read && table.version() != self.base.version() && !self.is_apart_from_others()? {
+            if self.has_read
+                && table.version() != self.base.version()
+                && !self.is_apart_from_others()?
+            {
                 refuse!(
                     Conflict,
-                    "table {:?}: another commit may have changed the same rows; run the transaction again",
+                    "table {:?}: another commit may have changed the same rows; try again",
                     table.name()
                 );
             }
