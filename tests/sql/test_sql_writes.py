@@ -88,6 +88,8 @@ def test_a_refused_write_changes_nothing():
         ("UPDATE t SET id = 9", "key .* already exists"),
         ("UPDATE t SET nope = 1", 'no column "nope"'),
         ("DELETE FROM t RETURNING 1 / n", "division by zero"),
+        ("UPDATE t SET n = unnest([7, 8])", "unnest gives several"),
+        ("BEGIN; SELECT n FROM t FOR UPDATE; COMMIT", "FOR UPDATE is not supported"),
         ("DELETE FROM t LIMIT 1", "no LIMIT"),
         ("BEGIN; DELETE FROM t; INSERT INTO u VALUES (1); COMMIT", "writes one table"),
         ("BEGIN; DELETE FROM t", "no COMMIT"),

@@ -239,6 +239,17 @@ impl VisitorMut for Survey {
         ControlFlow::Continue(())
     }
 
+    /// DataFusion would ignore a lock, and an update that relied on it could be lost.
+    fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
+        match query.locks.first() {
+            Some(lock) => ControlFlow::Break(error!(
+                Unsupported,
+                "{lock} is not supported; read and change a row in one UPDATE, with RETURNING"
+            )),
+            None => ControlFlow::Continue(()),
+        }
+    }
+
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
         self.factors += 1;
         match factor {

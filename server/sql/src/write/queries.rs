@@ -220,16 +220,18 @@ impl<'a, 'b> Queries<'a, 'b> {
             expr,
             alias: quoted(format!(".{place}")),
         };
+        let (items, may_repeat) = (values.into_iter().enumerate().map(item), from.len() > 1);
+        let plan = self.select(items.collect(), from, filter).await?;
+        if matches!(plan.inputs()[..], [LogicalPlan::Unnest(_)]) {
+            refuse!(
+                Unsupported,
+                "SET takes one value for a column, and unnest gives several"
+            );
+        }
         Ok(Matches {
-            may_repeat: from.len() > 1,
+            plan,
+            may_repeat,
             changes_key: assigned.iter().any(|it| target.key.contains(it)),
-            plan: self
-                .select(
-                    values.into_iter().enumerate().map(item).collect(),
-                    from,
-                    filter,
-                )
-                .await?,
         })
     }
 
