@@ -136,5 +136,22 @@ def test_a_session_reads_its_own_writes_through_a_view_on_a_view(views, volume):
 
     views.kill()
     assert views.sql("SELECT total FROM whole") == [{"total": 45}]
-    with pytest.raises(Refused, match="no server keeps the views"):
-        views.sql(script.format(20))
+    for statements in script.format(20), "SELECT total FROM whole":
+        with pytest.raises(Refused, match="no server keeps the views"):
+            views.sql(statements)
+
+
+def test_a_session_reads_its_own_write_to_a_source_that_was_made_again(views, start, volume):
+    views.process.send_signal(signal.SIGSTOP)
+    tt.drop("trades")
+    again = tt.create("trades", {"symbol": "string", "size": "int64"})
+    script = "INSERT INTO trades VALUES ('NEW', 1); SELECT * FROM volume"
+    client = start(views.command(script), stdout=subprocess.PIPE)
+    assert again.wait(0, PATIENCE_SECONDS)
+    with pytest.raises(subprocess.TimeoutExpired):
+        client.wait(1)
+    views.process.send_signal(signal.SIGCONT)
+    assert json.loads(client.communicate(timeout=PATIENCE_SECONDS)[0]) == {
+        "symbol": "NEW",
+        "total": 1,
+    }

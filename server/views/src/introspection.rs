@@ -1,6 +1,5 @@
 //! `system.views`: what the definitions, the keeper and the tables themselves say of each view.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -10,7 +9,7 @@ use ticktable::{Store, Table};
 use ticktable_sql::Result;
 
 use crate::Status;
-use crate::stored::catalog::Definition;
+use crate::stored::catalog::{Definition, tables_beneath};
 use crate::stored::locks::is_served;
 use crate::stored::status::{self, Report, SIZES};
 
@@ -81,13 +80,8 @@ fn report(definition: &Definition, table: Option<&Table>, posted: Option<&[Repor
 }
 
 /// How many commits the tables beneath a view have made that it does not reflect.
-fn lag(store: &Store, view: &Table, definitions: &[Definition]) -> Option<u64> {
-    let mut beneath = BTreeSet::from([view.name()]);
-    for definition in definitions.iter().rev() {
-        if beneath.remove(&*definition.name) {
-            beneath.extend(definition.sources.iter().map(String::as_str));
-        }
-    }
+pub(crate) fn lag(store: &Store, view: &Table, definitions: &[Definition]) -> Option<u64> {
+    let beneath = tables_beneath(view.name(), definitions);
     let positions = view.positions().ok()?;
     let lags = beneath.into_iter().map(|name| {
         let source = store.table(name).ok()?;

@@ -54,6 +54,8 @@ struct Kept {
     retry: Option<Retry>,
     /// Why it did not start.
     reason: Option<String>,
+    /// Then it is not started again, and a retry only says so where that failed.
+    has_panicked: bool,
 }
 
 struct Keeper {
@@ -115,6 +117,7 @@ impl Keeper {
                     definition,
                     retry: Some(Retry::at_once()),
                     reason: None,
+                    has_panicked: false,
                 },
             });
         }
@@ -147,19 +150,19 @@ impl Keeper {
 
     fn try_to_start(&mut self, at: usize, retry: Retry) {
         let (mut definition, started) = (self.views[at].definition.clone(), Instant::now());
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.start(&mut definition)));
-        let outcome = outcome.unwrap_or_else(|panic| {
-            let message = format!("starting it failed: {}", panic_message(&*panic));
-            Err(Failure::Panicked(message))
-        });
-        let (retry, reason) = match outcome {
+        let outcome = match &self.views[at].reason {
+            Some(reason) if self.views[at].has_panicked => Err(Failure::Panicked(reason.clone())),
+            _ => self.start_or_catch(&mut definition),
+        };
+        let has_panicked = matches!(outcome, Err(Failure::Panicked(_)));
+        let (retry, reason) = match outcome.map_err(Failure::into_error) {
             Ok(()) => (None, None),
-            Err(failure) => {
-                let may_pass = matches!(failure, Failure::Refused(_));
-                let error = failure.into_error();
-                self.stop(&definition, &error);
-                let retry = may_pass.then(|| retry.later(started));
-                (retry, Some(error.to_string()))
+            Err(error) => {
+                let is_over = self.stop(&definition, &error).is_ok() && has_panicked;
+                (
+                    (!is_over).then(|| retry.later(started)),
+                    Some(error.to_string()),
+                )
             }
         };
         if reason.is_none() {
@@ -172,7 +175,15 @@ impl Keeper {
             definition,
             retry,
             reason,
+            has_panicked,
         };
+    }
+
+    fn start_or_catch(&mut self, definition: &mut Definition) -> Result<(), Failure> {
+        catch_unwind(AssertUnwindSafe(|| self.start(definition))).unwrap_or_else(|panic| {
+            let message = format!("starting it failed: {}", panic_message(&*panic));
+            Err(Failure::Panicked(message))
+        })
     }
 
     fn start(&mut self, definition: &mut Definition) -> Result<(), Failure> {
@@ -251,23 +262,23 @@ impl Keeper {
         self.views.iter().any(is_it) && !self.circuit.has(name)
     }
 
-    /// Tells whoever asked for the view, or else its readers. If that fails too, it is done again
-    /// after the next attempt.
-    fn stop(&mut self, definition: &Definition, error: &Error) {
+    /// Tells whoever asked for the view, or else its readers.
+    fn stop(&mut self, definition: &Definition, error: &Error) -> Result<()> {
         if self.circuit.has(&definition.name) {
             self.circuit.evict(&definition.name);
         }
         let table = definition.open(&self.store).ok().flatten();
         if definition.stage == Stage::Requested {
-            let _ = table.map(|table| self.store.discard(&table));
+            table.map(|it| self.store.discard(&it)).transpose()?;
             let (code, message) = (error.code().into(), error.to_string());
-            let _ = self.catalog.amend(&Definition {
+            self.catalog.amend(&Definition {
                 stage: Stage::Refused { code, message },
                 ..definition.clone()
-            });
+            })?;
         } else if let Some(table) = table {
-            let _ = halt(&table, &format!("the view has stopped: {error}"));
+            halt(&table, &format!("the view has stopped: {error}"))?;
         }
+        Ok(())
     }
 
     /// A failure leaves the last report standing until the next patrol.

@@ -8,12 +8,15 @@ use datafusion::arrow::array::RecordBatch;
 use ticktable::{Snapshot, Table, TableId, Version, snapshot_together};
 use ticktable_sql::{Error, ErrorKind, Result, Session};
 
-use crate::stored::catalog::{Catalog, Definition, Stage};
+use crate::introspection::lag;
+use crate::stored::catalog::{Catalog, Definition, Stage, tables_beneath};
 use crate::stored::locks::is_served;
 use crate::{Views, compile, introspection};
 
 /// How soon a wait notices that it was cancelled, or that the server has died.
 const LOOK_UP: Duration = Duration::from_millis(100);
+/// How often a query looks whether a view has taken up a source that was made again.
+const REBUILD_CHECK: Duration = Duration::from_millis(5);
 /// How long a query waits for its views to catch up.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -70,19 +73,27 @@ impl ticktable_sql::Views for Views {
     }
 
     async fn snapshots(&self, session: &Session, views: &[Table]) -> Result<Vec<Snapshot>> {
+        let task = "the views of this query are behind";
         let (views, writes) = (views.to_vec(), session.writes());
+        if !is_served(&self.store)? {
+            let definitions = self.catalog.list()?;
+            if views
+                .iter()
+                .any(|view| lag(&self.store, view, &definitions) != Some(0))
+            {
+                self.require_server(task)?;
+            }
+        }
+        let awaited = self.awaited(session, &views, &writes)?;
         let attempt = move |time| {
-            for view in &views {
-                if !includes(view, &writes, time)? {
-                    return Ok(None);
-                }
+            if !are_included(&awaited, time)? {
+                return Ok(None);
             }
             match snapshot_together(&views, Some(time)) {
                 Err(ticktable::Error::Timeout(_)) => Ok(None),
                 snapshots => Ok(Some(snapshots?)),
             }
         };
-        let task = "the views of this query are behind";
         self.wait_for(task, Some(READ_TIMEOUT), attempt).await
     }
 
@@ -96,6 +107,29 @@ impl ticktable_sql::Views for Views {
 }
 
 impl Views {
+    /// The writes that each view must come to reflect. They go by name, since a view has no
+    /// position yet for a source that was just made again.
+    fn awaited(
+        &self,
+        session: &Session,
+        views: &[Table],
+        writes: &[(String, TableId, Version)],
+    ) -> Result<Vec<Awaited>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (definitions, mut awaited) = (self.catalog.list()?, Vec::new());
+        for view in views {
+            let sources = tables_beneath(view.name(), &definitions);
+            for (name, id, version) in writes.iter().filter(|it| sources.contains(&*it.0)) {
+                if session.engine().table(name).is_ok_and(|it| it.id() == *id) {
+                    awaited.push((view.clone(), *id, *version));
+                }
+            }
+        }
+        Ok(awaited)
+    }
+
     fn require_server(&self, task: &str) -> Result<()> {
         if is_served(&self.store)? {
             return Ok(());
@@ -133,14 +167,20 @@ impl Views {
     }
 }
 
-/// Whether a view has come to reflect these writes, as far as it reads their tables.
-fn includes(view: &Table, writes: &[(String, TableId, Version)], time: Duration) -> Result<bool> {
+/// A view, and a version of one of its sources.
+type Awaited = (Table, TableId, Version);
+
+fn are_included(awaited: &[Awaited], time: Duration) -> Result<bool> {
     // An error that one write raised counts only once the view has seen the others too.
     for errors_count in [false, true] {
-        for &(_, source, version) in writes {
-            match view.wait_for(source, version, Some(time)) {
+        for (view, source, version) in awaited {
+            match view.wait_for(*source, *version, Some(time)) {
                 Ok(false) => return Ok(false),
-                Ok(true) | Err(ticktable::Error::InvalidData(_)) => {}
+                Ok(true) => {}
+                Err(ticktable::Error::InvalidData(_)) => {
+                    std::thread::sleep(time.min(REBUILD_CHECK));
+                    return Ok(false);
+                }
                 Err(ticktable::Error::Stale(_)) if !errors_count => {}
                 Err(error) => return Err(error.into()),
             }

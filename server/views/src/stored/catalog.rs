@@ -4,6 +4,8 @@
 //! Users keep these rows for good. A later release may add columns, and must raise a row's
 //! `format` if an earlier one would get it wrong.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
@@ -108,6 +110,20 @@ impl Definition {
     }
 }
 
+/// The tables that a view reads, directly or through other views. `definitions` are oldest first.
+pub(crate) fn tables_beneath<'a>(
+    view: &'a str,
+    definitions: &'a [Definition],
+) -> BTreeSet<&'a str> {
+    let mut beneath = BTreeSet::from([view]);
+    for definition in definitions.iter().rev() {
+        if beneath.remove(&*definition.name) {
+            beneath.extend(definition.sources.iter().map(String::as_str));
+        }
+    }
+    beneath
+}
+
 fn spec() -> TableSpec {
     let text = |name, nullable| Field::new(name, DataType::Utf8, nullable);
     let schema = Schema::new(vec![
@@ -207,10 +223,14 @@ impl Catalog {
     /// Drops a view if it is `unwanted`. Its table goes first: a kill in between then leaves a
     /// stopped view to drop again, and not a table that looks current.
     pub fn remove(&self, name: &str, unwanted: impl Fn(&Definition) -> bool) -> Result<()> {
+        // Once its table may be gone there is no going back, whatever has become of the view.
+        let doomed = Cell::new(None);
         self.change(name, |found, _, transaction| {
-            let Some(definition) = found.filter(&unwanted) else {
+            let goes = |it: &Definition| unwanted(it) || doomed.get() == Some(it.sequence);
+            let Some(definition) = found.filter(goes) else {
                 return Ok(());
             };
+            doomed.set(Some(definition.sequence));
             match definition.open(&self.store) {
                 Ok(Some(table)) => self.store.discard(&table)?,
                 Err(ticktable::Error::Corrupt(_)) if definition.table.is_some() => {
