@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueHint};
-use ticktable_formats::Format;
 
 use crate::{check, drop, dump, list, load, sql, stats, watch};
 
@@ -55,9 +53,3 @@ const COMPLETION_EXAMPLES: &str = "\
 Examples:
   source <(ticktable completions bash)
   ticktable completions fish > ~/.config/fish/completions/ticktable.fish";
-
-/// Parses `--format`, and lists its values for help and completion.
-pub fn formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["csv", "tsv", "json", "jsonl", "parquet", "arrow"])
-        .try_map(|name| name.parse::<Format>())
-}

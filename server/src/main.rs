@@ -28,7 +28,7 @@ enum Command {
     /// Serve the store's tables over Arrow Flight and Barrage, with a web console
     Serve(serve::Options),
     /// Query and change tables, and define live views, in SQL
-    Sql(Box<ticktable_cli::sql::Sql>),
+    Sql(Box<ticktable_terminal::sql::Sql>),
     #[command(hide = true)]
     Answer,
     /// Mirror a table of Deephaven, or of another ticktable server
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     let Arguments { store, command } = Arguments::parse();
     let is_sql = matches!(command, Command::Sql(_));
     match run(command, store.map_or_else(Store::open_default, Store::open)) {
-        outcome if is_sql => ticktable_cli::conclude(outcome),
+        outcome if is_sql => ticktable_terminal::output::conclude(outcome),
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("ticktable: {error}");

@@ -8,11 +8,11 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
 use futures::TryStreamExt;
 use ticktable::Store;
-use ticktable_cli::sql::{Sql, report};
 use ticktable_sql::{
     Command, Engine, EngineOptions, Error, ErrorKind, Output, RowStream, STACK_BYTES, Session,
     SessionOptions, Statement, with_distinct_names,
 };
+use ticktable_terminal::sql::{Sql, report};
 use tokio::runtime::Runtime;
 
 /// A session that may read files, and the threads that run it.

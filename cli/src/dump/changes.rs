@@ -8,12 +8,14 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use ticktable::{
     OnLag, SnapshotOptions, SubscribeOptions, Subscription, Table, TableId, Update, Version,
 };
 use ticktable_formats::{Format, Writer};
 
-use super::{Dump, destination::Destination};
+use super::Dump;
+use crate::destination::Destination;
 use crate::interrupt::{Interrupt, PATIENCE};
 
 #[derive(clap::Args)]
@@ -53,7 +55,7 @@ pub fn follow(dump: &Dump, table: &Table, format: Format) -> Result<()> {
     let mut updates = Updates::start(dump, table)?;
     let mut schema = change_schema(&updates.columns)?;
     let mut destination = Destination::in_place(dump.file(), format)?;
-    let (probe, interrupt) = (destination.probe()?, Interrupt::catch()?);
+    let (probe, interrupt) = (probe(&destination)?, Interrupt::catch()?);
     loop {
         let mut writer = Writer::new(
             &mut destination,
@@ -237,4 +239,16 @@ fn change_schema(columns: &Schema) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::new(
         leading.into_iter().chain(own).collect::<Vec<_>>(),
     )))
+}
+
+/// A way to learn that a pipe's reader has gone, with nothing to write to it.
+fn probe(destination: &Destination) -> io::Result<impl Fn() -> io::Result<()> + use<>> {
+    let file = destination.file().try_clone()?;
+    Ok(move || {
+        let mut watched = [PollFd::new(&file, PollFlags::empty())];
+        match poll(&mut watched, Some(&Timespec::default())) {
+            Ok(1..) => Err(io::ErrorKind::BrokenPipe.into()),
+            _ => Ok(()),
+        }
+    })
 }

@@ -1,7 +1,6 @@
 //! `ticktable dump`.
 
 mod changes;
-pub(crate) mod destination;
 
 use std::path::{Path, PathBuf};
 
@@ -11,10 +10,10 @@ use indicatif::ProgressBar;
 use ticktable::{SnapshotOptions, Store, Table, VersionRef, Window};
 use ticktable_formats::{Compression, Format, WriteOptions, Writer};
 
+use crate::destination::Destination;
 use crate::interrupt::Interrupt;
 use crate::{names, progress};
 use changes::Following;
-use destination::Destination;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,7 +32,7 @@ pub struct Dump {
     #[arg(default_value = "-", value_hint = ValueHint::FilePath)]
     dest: PathBuf,
     /// [default: by the file's name; on standard output csv, or jsonl with --follow]
-    #[arg(long, value_parser = crate::arguments::formats())]
+    #[arg(long, value_parser = crate::reading::formats())]
     format: Option<Format>,
     /// Only these columns, in this order
     #[arg(long, value_name = "COLUMN,...")]

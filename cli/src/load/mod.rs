@@ -4,7 +4,6 @@ mod columns;
 mod creation;
 mod deletes;
 mod follow;
-pub(crate) mod reading;
 mod source;
 mod whole;
 mod writes;
@@ -16,10 +15,10 @@ use clap::ValueHint;
 use ticktable::{Error, Store, Table};
 
 use crate::output;
+use crate::reading::Reading;
 use crate::text::count;
 use creation::Creation;
 use deletes::Condition;
-use reading::Reading;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

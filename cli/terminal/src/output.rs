@@ -1,6 +1,7 @@
 //! Standard output and standard error. Unlike `println!`, nothing here panics on a closed pipe.
 
 use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use serde::Serialize;
@@ -18,6 +19,17 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 /// Writes one line to standard error.
 pub fn note(message: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(message));
+}
+
+/// Tells of a failure, and gives the status to exit with.
+pub fn conclude(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Err(error) if !is_closed_pipe(&error) => {
+            complain(&error);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
 }
 
 pub fn complain(error: &Error) {

@@ -10,9 +10,9 @@ use arrow_schema::SchemaRef;
 use bytesize::ByteSize;
 use ticktable_formats::{Format, ReadOptions, WriteOptions, Writer};
 
-use crate::dump::destination::Destination;
-use crate::load::reading::Parsing;
+use crate::destination::Destination;
 use crate::output;
+use crate::reading::Parsing;
 use grid::Grid;
 
 const FORMATS: [&str; 7] = ["table", "csv", "tsv", "json", "jsonl", "parquet", "arrow"];

@@ -1,13 +1,12 @@
-//! Where a dump goes: a file, a pipe or a terminal.
+//! Where rows go: a file, a pipe or a terminal.
 
 use std::fs::{File, Permissions};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tempfile::TempPath;
 use ticktable_formats::Format;
 
@@ -79,16 +78,8 @@ impl Destination {
         self.file.metadata().is_ok_and(|it| it.is_file())
     }
 
-    /// A way to learn that a pipe's reader has gone, with nothing to write to it.
-    pub fn probe(&self) -> io::Result<impl Fn() -> io::Result<()> + use<>> {
-        let file = self.file.try_clone()?;
-        Ok(move || {
-            let mut watched = [PollFd::new(&file, PollFlags::empty())];
-            match poll(&mut watched, Some(&Timespec::default())) {
-                Ok(1..) => Err(ErrorKind::BrokenPipe.into()),
-                _ => Ok(()),
-            }
-        })
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use arrow_schema::{Field, Schema};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ticktable_formats::{DateOrder, DecimalMark, Format, ReadOptions, find_column, json_field};
 
 use crate::names;
@@ -10,7 +11,7 @@ use crate::names;
 #[command(next_help_heading = "Reading")]
 pub struct Reading {
     /// [default: by the content and the name]
-    #[arg(long, value_parser = crate::arguments::formats())]
+    #[arg(long, value_parser = formats())]
     format: Option<Format>,
     /// Load only these columns
     #[arg(long, value_name = "COLUMN,...")]
@@ -146,4 +147,10 @@ fn delimiter(text: &str) -> Result<u8> {
         &[byte] => Ok(byte),
         _ => bail!("give one ASCII character, or tab"),
     }
+}
+
+/// Parses `--format`, and lists its values for help and completion.
+pub fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["csv", "tsv", "json", "jsonl", "parquet", "arrow"])
+        .try_map(|name| name.parse::<Format>())
 }
