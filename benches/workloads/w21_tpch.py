@@ -22,12 +22,7 @@ def run_queries(job: Job) -> dict[str, Figures]:
     tpch.load(job.directory, 0.01 if job.quick else 1, generator)
     queries = [tpch.query(number, generator) for number in tpch.PARAMETERS]
     repeats = 2 if job.quick else REPEATS
-<<<<<<< HEAD
     command = [str(TARGET / "release" / "tpch-ad-hoc"), str(job.directory), str(repeats), *queries]
-=======
-    program = TARGET / "release" / "tpch-ad-hoc"
-    command = [str(program), str(job.directory), str(repeats), *queries]
->>>>>>> 962d428 (Give mypy a list of one type)
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     check(output.returncode == 0, "a query failed, or its answers differ")
     times = np.loadtxt(output.stdout.splitlines())[:, 1:].reshape(len(queries), repeats, -1)
