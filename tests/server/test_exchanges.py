@@ -143,6 +143,7 @@ def test_the_list_of_tables_describes_each(server, table):
         "key": ["id"],
         "order_by": [{"name": "<b>", "descending": True}],
         "columns": [{"name": name, "type": type} for name, type in schema.items()],
+        "view": None,
     }
 
 

@@ -70,8 +70,9 @@ def test_errors_have_the_usual_classes(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("death", [signal.SIGINT, signal.SIGKILL], ids=lambda it: it.name)
 def test_a_query_ends_with_ctrl_c_or_with_its_caller(store, start, death):
-    table = tt.create("t", {"n": [1]})
-    script = f"import ticktable as tt; tt.sql('{ENDLESS} AND value > (SELECT n FROM t)')"
+    table = tt.create("t", {"n": [1, 2, 3]})
+    # The table is the larger side of the join, so it stays pinned while the other is counted.
+    script = f"import ticktable as tt; tt.sql('SELECT * FROM ({ENDLESS}) AS endless, t')"
     caller = start([sys.executable, "-c", script], stderr=subprocess.PIPE, process_group=0)
     wait_until(lambda: table.stats()["readers"])
     os.killpg(caller.pid, death)

@@ -31,6 +31,7 @@ __all__ = [
     "create",
     "drop",
     "open",
+    "snapshot_together",
     "tables",
     "wait_any",
 ]
