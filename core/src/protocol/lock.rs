@@ -44,6 +44,8 @@ impl WriterLock {
         self.signature.load(Relaxed) == died
             && self
                 .signature
+                // No model needs this acquire, since `take_over` follows with a fence. It pairs with
+                // the mark that the kernel makes after the last store of the dead thread.
                 .compare_exchange(died, 0, Acquire, Relaxed)
                 .is_ok()
     }
