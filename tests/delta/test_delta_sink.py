@@ -200,6 +200,15 @@ def test_a_gap_is_noticed_although_the_table_has_shrunk_since():
     assert "may have a gap" in refusal("dump", "log", "lake")
 
 
+def test_a_gap_is_noticed_although_the_last_row_written_has_come_again():
+    log = tt.create("log", {"n": "int64"}, keep_rows=2, ring_bytes=SMALL_RING)
+    log.append({"n": 0})
+    run("dump", "log", "lake")
+    for n in [*range(1, 10_000), 0, 1]:
+        log.append({"n": n})
+    assert "may have a gap" in refusal("dump", "log", "lake")
+
+
 def test_a_late_sink_says_where_the_history_starts(follow):
     log = tt.create("log", {"n": "int64"}, keep_rows=5, ring_bytes=SMALL_RING)
     for n in range(10_000):

@@ -147,7 +147,7 @@ def test_an_append_table_sends_each_row_once_and_in_order(broker):
     run("dump", "t", url)
     assert numbers(broker) == list(range(11))
     positions = [int(header(it, "position")) for it in broker.messages("t")]
-    assert positions == [0, 1, 1, 2, 3, 0, 1, 2, 3, 2, 3]
+    assert positions == list(range(11))
 
 
 def test_a_commit_of_more_rows_than_the_table_keeps_is_sent_whole(broker):
@@ -167,6 +167,31 @@ def test_rows_that_expired_unsent_are_not_passed_over_unasked(broker):
     assert "others may be gone unsent" in run("dump", "t", url, status=1)
     run("dump", "t", url, "--on-lag", "resync")
     assert numbers(broker) == [0, 4, 5]
+
+
+def test_a_row_that_repeats_is_not_taken_for_the_last_one_sent(broker):
+    url, table = broker.create("t"), tt.create("t", {"n": [7, 7]}, keep_rows=3)
+    run("dump", "t", url)
+    table.add_column("s", "string")
+    table.append({"n": 7})
+    run("dump", "t", url)
+    assert numbers(broker) == [7, 7, 7]
+    table.drop_column("s")
+    table.append({"n": [1, 2, 7, 3, 4]})
+    assert "others may be gone unsent" in run("dump", "t", url, status=1)
+
+
+def test_rows_that_replace_others_take_their_positions(broker):
+    url, table = broker.create("t"), tt.create("t", {"n": [0, 1]}, keep_rows=2)
+    run("dump", "t", url)
+    table.append({"n": 2})
+    table.replace({"n": [3]})
+    run("dump", "t", url)
+    table.add_column("s", "string")
+    table.append({"n": 4})
+    run("dump", "t", url)
+    assert numbers(broker) == [0, 1, 2, 3, 4]
+    assert [int(header(it, "position")) for it in broker.messages("t")] == [0, 1, 2, 1, 2]
 
 
 def test_a_new_append_table_must_continue_the_topic(broker):

@@ -198,6 +198,7 @@ impl<'a> Draft<'a, '_> {
             remaining.start = count.min(remaining.end);
         }
         self.told_rows.take_if(|_| count > 0);
+        self.root.expired_rows += count;
         while count > 0 {
             let first = self.locate(definition, 0);
             if count < first.rows {

@@ -46,6 +46,7 @@ pub(crate) fn initialise(
         ring_place: Place::start_of(pages[0]),
         oldest_time: i64::MAX,
         newest_time: i64::MIN,
+        expired_rows: 0,
     };
     let offset = space.allocate_twinned(ROOT_BYTES)?;
     root.store(&table.write, offset);

@@ -118,6 +118,13 @@ impl Snapshot {
         open.call(|| Ok(positions::of(&open.file.read, root)))
     }
 
+    /// How many rows had expired from an append table by this version. Added to a row's position,
+    /// it gives a number that retention does not change, by which a sink finds its place.
+    #[doc(hidden)]
+    pub fn expired_rows(&self) -> u64 {
+        self.pin.root.expired_rows
+    }
+
     /// Its rows.
     pub fn rows(&self) -> &Rows {
         &self.rows

@@ -48,6 +48,8 @@ pub(crate) struct Root {
     /// Bounds on the time column, for retention.
     pub oldest_time: i64,
     pub newest_time: i64,
+    /// How many rows have ever expired from the front of an append table.
+    pub expired_rows: u64,
 }
 
 impl Root {
@@ -72,6 +74,7 @@ impl Root {
             ring_place: Place(word(12)),
             oldest_time: word(13) as i64,
             newest_time: word(14) as i64,
+            expired_rows: word(15),
         }
     }
 
@@ -93,7 +96,7 @@ impl Root {
             self.ring_place.0,
             self.oldest_time as u64,
             self.newest_time as u64,
-            0,
+            self.expired_rows,
         ];
         for (word, value) in memory.get::<StoredRoot>(offset).words.iter().zip(values) {
             word.set(value);

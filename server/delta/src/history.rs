@@ -142,8 +142,9 @@ impl TableHistory {
             if leap.sight == Sight::All && earlier.schema == definition.schema {
                 (Reshape::none(&self.store, &definition), leap.expired)
             } else {
+                let to = (leap, archive.record.expired_from(table), &definition);
                 let (reshape, change, is_whole) =
-                    Reshape::across(&self.store, (&lake, &files, earlier), (leap, &definition))?;
+                    Reshape::across(&self.store, (&lake, &files, earlier), to)?;
                 if !is_whole {
                     refuse!(
                         "rows may have expired that {} lacks, as its sink is not keeping up",

@@ -16,7 +16,7 @@ pub const TABLE: &str = "ticktable.table";
 pub const VERSION: &str = "ticktable.version";
 /// `add`, `modify`, `remove` or [`SNAPSHOT`].
 pub const CHANGE: &str = "ticktable.change";
-/// In an append table, the row's position at that version.
+/// In an append table, the row's position, counting the rows that have expired.
 pub const POSITION: &str = "ticktable.position";
 /// A version whose messages, but for this one, had all been acknowledged before it was sent.
 pub const COMPLETE: &str = "ticktable.complete";

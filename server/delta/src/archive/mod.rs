@@ -38,11 +38,21 @@ pub(crate) struct Record {
     pub positions: BTreeMap<String, u64>,
     /// How many rows at the front of an append table's files have expired.
     pub skipped: u64,
+    /// How many had expired from the table itself, by its own count.
+    pub expired: u64,
     /// A digest of the names of the files.
     pub files: String,
 }
 
 impl Record {
+    /// A table that was restored has counted from zero.
+    pub fn expired_from(&self, table: &Table) -> u64 {
+        match self.id == table.id().to_string() {
+            true => self.expired,
+            false => 0,
+        }
+    }
+
     fn among(actions: &[Action]) -> Result<Option<Self>> {
         let field = actions.iter().find_map(|action| match action {
             Action::CommitInfo(commit) => commit.info.get(RECORD_FIELD),

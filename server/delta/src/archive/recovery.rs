@@ -82,15 +82,16 @@ impl Leap {
     }
 
     /// The change from the live rows `before`, which are in the columns of `definition` as `now`
-    /// is. Also says whether that takes in every row that expired.
+    /// is, and ahead of which the table had lost `had_expired`. Also says whether that takes in every
+    /// row that expired.
     pub fn compare(
         self,
         definition: &Definition,
-        before: impl Iterator<Item = Result<RecordBatch>>,
+        (before, had_expired): (impl Iterator<Item = Result<RecordBatch>>, u64),
         now: Vec<RecordBatch>,
     ) -> Result<(Change, bool)> {
         match definition.is_append() {
-            true => self.compare_logs(before, now),
+            true => self.compare_logs(before, had_expired, now),
             false => self.compare_sets(definition, before, now),
         }
     }
@@ -98,6 +99,7 @@ impl Leap {
     fn compare_logs(
         self,
         before: impl Iterator<Item = Result<RecordBatch>>,
+        had_expired: u64,
         now: Vec<RecordBatch>,
     ) -> Result<(Change, bool)> {
         let (mut earlier, mut later) = (Vec::new(), Vec::new());
@@ -123,7 +125,10 @@ impl Leap {
         };
         let [_, came] = split(rows, common as u64);
         let (cut, expired) = (cut as u64, unseen as u64 + seen);
-        Ok((Change::Log { cut, came, expired }, is_whole))
+        // Rows that repeat can feign an overlap, but not the table's own count.
+        let misses_some =
+            self.sight != Sight::All && had_expired + expired < self.snapshot.expired_rows();
+        Ok((Change::Log { cut, came, expired }, is_whole && !misses_some))
     }
 
     fn compare_sets(

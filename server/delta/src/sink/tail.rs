@@ -19,6 +19,7 @@ const MERGED_BYTES: usize = 8 << 20;
 pub(super) struct Mark {
     pub version: Version,
     pub positions: BTreeMap<String, u64>,
+    pub expired: u64,
     pub definition: Definition,
 }
 
@@ -28,6 +29,7 @@ impl Mark {
         let mark = Self {
             version: snapshot.version(),
             positions: snapshot.positions()?,
+            expired: snapshot.expired_rows(),
             definition,
         };
         Ok((mark, snapshot))

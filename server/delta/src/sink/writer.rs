@@ -56,6 +56,7 @@ impl<'a> Writer<'a> {
                 table: table.name().into(),
                 id: table.id().to_string(),
                 version: footing.unwrap_or_default(),
+                expired: committed.as_ref().map_or(0, |it| it.expired_from(table)),
                 ..committed.clone().unwrap_or_default()
             },
             committed,
@@ -131,8 +132,8 @@ impl<'a> Writer<'a> {
         if let Some(leap) = rest {
             let files = live_files(&self.shelves.files, self.record.skipped);
             let from = (&self.lake, &files[..], &earlier);
-            let (reshape, change, is_whole) =
-                Reshape::across(self.store, from, (leap, &self.definition))?;
+            let to = (leap, self.record.expired, &self.definition);
+            let (reshape, change, is_whole) = Reshape::across(self.store, from, to)?;
             if !is_whole {
                 self.note_gap(mark.version)?;
             }
@@ -144,6 +145,7 @@ impl<'a> Writer<'a> {
             self.apply(change)?;
         }
         (self.record.version, self.record.positions) = (mark.version, mark.positions);
+        self.record.expired = mark.expired;
         Ok(())
     }
 
@@ -165,6 +167,7 @@ impl<'a> Writer<'a> {
         let (went, came, expired) = match change {
             Change::Log { cut, came, expired } => {
                 self.record.skipped += expired;
+                self.record.expired += expired;
                 (self.shelves.cut(cut)?, came, Vec::new())
             }
             Change::Set {

@@ -1,4 +1,5 @@
-//! An append table: each row is one message, with its position. Nothing is taken back.
+//! An append table: each row is one message, with its position. That counts the rows that have
+//! expired too, so it stays the same for as long as the row is there. Nothing is taken back.
 
 use anyhow::{Result, anyhow};
 use rdkafka::Message;
@@ -20,6 +21,8 @@ pub struct Log<'a> {
     last: Option<Last>,
     /// Without that, whether rows may have been sent all the same.
     may_have_sent: bool,
+    /// The position of the next row.
+    next: u64,
 }
 
 struct Last {
@@ -39,43 +42,49 @@ impl<'a> Log<'a> {
             progress,
             last: None,
             may_have_sent: false,
+            next: 0,
         }
     }
 
-    /// The positions of the rows that may be the topic's last.
+    /// Where in the snapshot the rows are that may be the topic's last.
     fn places_of(&self, last: &Last, snapshot: &Snapshot, layout: &Layout) -> Result<Vec<u64>> {
         let settings = self.table.settings()?;
-        // Retention moves a row towards the front, and nothing tells how far.
-        let has_moved = settings.keep_rows.is_some() || settings.keep_for.is_some();
-        let mut position = if has_moved { 0 } else { last.position };
-        let window = SnapshotOptions::default().rows(position as i64..last.position as i64 + 1);
-        let mut places = Vec::new();
-        each_row(snapshot.select(&window)?.rows(), &[], |_, value| {
-            places.extend(last.is(value, layout)?.then_some(position));
-            position += 1;
+        let expires = settings.keep_rows.is_some() || settings.keep_for.is_some();
+        let end = last.position + 1;
+        let window = match last.version {
+            // Nothing tells how many rows an earlier table of this name had lost from its front.
+            None if expires => 0..end,
+            _ => {
+                let place = |position: u64| position.saturating_sub(snapshot.expired_rows());
+                place(last.position)..place(end)
+            }
+        };
+        let options = SnapshotOptions::default().rows(window.start as i64..window.end as i64);
+        let (mut places, mut place) = (Vec::new(), window.start);
+        each_row(snapshot.select(&options)?.rows(), &[], |_, value| {
+            places.extend(last.is(value, layout)?.then_some(place));
+            place += 1;
             Ok(())
         })?;
         Ok(places)
     }
-}
 
-/// Sends the last rows of a table that has `table_rows`.
-fn send(
-    rows: &Rows,
-    table_rows: u64,
-    (version, change): (Version, &'static str),
-    outbox: &mut Outbox,
-) -> Result<()> {
-    let mut next = table_rows - rows.len() as u64;
-    each_row(rows, &[], |_, value| {
-        next += 1;
-        outbox.push(Outgoing {
-            version,
-            change,
-            identity: Identity::Position(next - 1),
-            value: Some(value.into()),
+    fn send(
+        &mut self,
+        rows: &Rows,
+        (version, change): (Version, &'static str),
+        outbox: &mut Outbox,
+    ) -> Result<()> {
+        each_row(rows, &[], |_, value| {
+            self.next += 1;
+            outbox.push(Outgoing {
+                version,
+                change,
+                identity: Identity::Position(self.next - 1),
+                value: Some(value.into()),
+            })
         })
-    })
+    }
 }
 
 impl Last {
@@ -94,6 +103,7 @@ impl Mirror for Log<'_> {
     fn resume(&mut self, topic: &Topic) -> Result<Option<Version>> {
         self.survey(topic)?;
         let whole = self.last.as_ref().filter(|it| it.complete == it.version);
+        self.next = whole.map_or(0, |last| last.position + 1);
         Ok(whole.and_then(|last| last.version))
     }
 
@@ -145,16 +155,13 @@ impl Mirror for Log<'_> {
             }
         };
         let rest = snapshot.select(&SnapshotOptions::default().rows(first as i64..))?;
-        let (table_rows, change) = (snapshot.rows().len() as u64, (snapshot.version(), SNAPSHOT));
-        Ok(send(rest.rows(), table_rows, change, outbox)?)
+        self.next = snapshot.expired_rows() + first;
+        Ok(self.send(rest.rows(), (snapshot.version(), SNAPSHOT), outbox)?)
     }
 
     fn send_update(&mut self, update: &Update, outbox: &mut Outbox) -> Result<()> {
-        send(
-            update.added(),
-            update.table_rows(),
-            (update.version(), "add"),
-            outbox,
-        )
+        let taken_back = update.expired().filter(|has_expired| !has_expired).count();
+        self.next = self.next.saturating_sub(taken_back as u64);
+        self.send(update.added(), (update.version(), "add"), outbox)
     }
 }
