@@ -91,7 +91,7 @@ fn read(
     let py = column.py();
     if !is_sequence(column)? {
         return Err(invalid!(
-            "expected a list or an array, got a {}",
+            "expected a list or an array, not {}",
             type_of(column)
         ));
     }

@@ -70,6 +70,9 @@ pub fn stage_plain_row(
             Self
         }
     }
+    if dict.is_empty() {
+        return false;
+    }
     let mut columns = names.iter().enumerate();
     let staged = transaction.write_row(kind, |row| {
         dict.iter().try_for_each(|(name, object)| {
@@ -96,6 +99,10 @@ pub fn rows(
     data: &Bound<'_, PyAny>,
 ) -> Result<usize> {
     match data.cast::<PyDict>() {
+        // As a row it would be all nulls, and as columns it would be no rows.
+        Ok(dict) if dict.is_empty() => Err(invalid!(
+            "the dict is empty: name a column, or write [] for no rows"
+        )),
         Ok(dict) if holds_columns(dict, transaction.schema())? => columns(transaction, kind, dict),
         Ok(dict) => row(transaction, kind, dict).map(|()| 1),
         Err(_) => many_rows(transaction, kind, data),
@@ -126,13 +133,13 @@ fn many_rows(
     let items = items.ok_or_else(|| {
         invalid!(
             "data must be Arrow data, a data frame, a dict of columns, a list of dicts or one \
-             dict, not a {}",
+             dict, not {}",
             type_of(data)
         )
     })?;
     each(items, |item| match as_dict(item)? {
         Some(dict) => row(transaction, kind, &dict),
-        None => Err(invalid!("a row must be a dict, not a {}", type_of(item))),
+        None => Err(invalid!("a row must be a dict, not {}", type_of(item))),
     })
 }
 

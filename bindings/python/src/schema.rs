@@ -120,7 +120,7 @@ fn field(kind: &Bound<'_, PyAny>) -> Result<Field> {
         import_field(kind)
     } else {
         Err(invalid!(
-            "a type is a name such as \"int64\" or an Arrow type, not a {}",
+            "a type is a name such as \"int64\" or an Arrow type, not {}",
             type_of(kind)
         ))
     }

@@ -177,3 +177,11 @@ def test_use_after_close_raises(quotes):
     for closed in (quotes, rows, updates):
         closed.close()
         assert closed.closed and "closed" in repr(closed)
+
+
+def test_an_empty_dict_is_not_taken_for_a_row_of_nulls():
+    log = tt.create("log", {"n": [1, 2]})
+    for write in log.append, log.replace:
+        with pytest.raises(tt.InvalidData, match="the dict is empty"):
+            write({})
+    assert log.snapshot().to_pydict() == {"n": [1, 2]}

@@ -112,11 +112,11 @@ def columns_and_rows(data: Any) -> tuple[dict[Any, Any], list[Any] | None]:
     elif as_dict(data) is not None:
         data = [data]
     if not isinstance(data, Iterable) or isinstance(data, str | bytes):
-        raise InvalidData(f"expected a schema or data, got a {type(data).__name__}")
+        raise InvalidData(f"expected a schema or data, not {type(data).__name__}")
     rows = []
     for item in data:
         if (row := as_dict(item)) is None:
-            raise InvalidData(f"a row must be a dict, not a {type(item).__name__}")
+            raise InvalidData(f"a row must be a dict, not {type(item).__name__}")
         rows.append(row)
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in names}, rows

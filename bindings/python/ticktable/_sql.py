@@ -46,9 +46,9 @@ def sql(
     `ticktable-server`, but no running server.
     """
     if not isinstance(query, str):
-        raise InvalidData(f"the query must be a str, not a {type(query).__name__}")
+        raise InvalidData(f"the query must be a str, not {type(query).__name__}")
     if not isinstance(params, list | tuple):
-        raise InvalidData(f"params must be a list or a tuple, not a {type(params).__name__}")
+        raise InvalidData(f"params must be a list or a tuple, not {type(params).__name__}")
     command = [_program(), "answer", *([] if store is None else [f"--store={os.fspath(store)}"])]
     pipe = subprocess.PIPE
     # In a group of its own, so that Ctrl-C reaches only this process, which then ends it tidily.

@@ -118,7 +118,7 @@ fn pointer<T>(object: &Bound<'_, PyAny>, name: &CStr) -> Result<*mut T> {
     match capsule.and_then(|capsule| capsule.pointer_checked(Some(name)).ok()) {
         Some(pointer) => Ok(pointer.as_ptr().cast()),
         None => Err(invalid!(
-            "expected a capsule named {name:?}, got a {}",
+            "expected a capsule named {name:?}, not {}",
             type_of(object)
         )),
     }
