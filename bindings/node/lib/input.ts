@@ -8,6 +8,7 @@ import { Encoder } from "./encode.js";
 import { invalid } from "./errors.js";
 import { bytesOf } from "./loan.js";
 import { type ColumnInfo, Operation, type Payload, type SchemaSource } from "./native.js";
+import { Rows } from "./rows.js";
 
 type Fields = Record<string, unknown>;
 type Column = unknown[] | NodeJS.TypedArray | Arrow.Vector;
@@ -39,6 +40,7 @@ export function gather(data: unknown, operation: Operation, target: Target): Enc
     return encodeEach(many ? data : [data], true);
   }
   if (isArrowData(data)) return arrowPayload(data);
+  if (data instanceof Rows) return arrowPayload(data.toArrow());
   const names = columnNames(data);
   const values = names.map((name) => (data as Fields)[name]);
   if (areColumns(names, values, target)) return gatherColumns(names, values);

@@ -38,6 +38,9 @@ export function selection(options: SelectOptions): Selection {
 
 export function slice(rows: unknown, what: string): Slice {
   const pair = Array.isArray(rows) && rows.length <= 2;
+  if (!pair && (typeof rows !== "object" || Array.isArray(rows))) {
+    throw check.wrong(what, "[start, end] or { start, end }", rows);
+  }
   if (!pair) check.options(rows, ["start", "end"], what);
   const { start, end } = pair ? { start: rows[0], end: rows[1] } : (rows as Slice);
   return {

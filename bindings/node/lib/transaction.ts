@@ -1,7 +1,7 @@
 import { typeName } from "./arrow.js";
 import * as check from "./check.js";
 import { Encoder } from "./encode.js";
-import { TicktableError } from "./errors.js";
+import { invalid, TicktableError } from "./errors.js";
 import { gather } from "./input.js";
 import { type Id, native, Operation, type Payload } from "./native.js";
 import type { ColumnType, Data, Keys, WriteOptions } from "./types.js";
@@ -15,8 +15,11 @@ export class Draft {
 
   constructor(table: Id, { source, sequence, ifVersion }: WriteOptions) {
     const version = check.optional(check.count, ifVersion, "ifVersion");
+    if ((source === undefined) !== (sequence === undefined)) {
+      throw invalid("source and sequence must be given together");
+    }
     const position =
-      source === undefined && sequence === undefined
+      source === undefined
         ? undefined
         : ([check.text(source, "source"), check.wide(sequence, "sequence")] as const);
     this.#id = native.txBegin(table);

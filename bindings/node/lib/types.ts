@@ -19,7 +19,7 @@ export type Row = Record<string, Value>;
 
 export type Json = null | boolean | number | string | Json[] | { [name: string]: Json };
 
-/** A row, an array of rows, an object of columns, or an apache-arrow Table or RecordBatch. */
+/** A row, an array of rows, an object of columns, `Rows`, or an apache-arrow Table or batch. */
 export type Data = object;
 
 export type Scalar = boolean | number | bigint | string | Date | Uint8Array;

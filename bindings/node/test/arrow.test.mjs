@@ -128,3 +128,23 @@ for (const name of existsSync(gold) ? readdirSync(gold) : []) {
     else assert.throws(() => s.newTable(t, input), s.coded("InvalidData"));
   });
 }
+
+test("a snapshot and the parts of an update are data for another table", (t) => {
+  const source = s.newTable(t, { id: "int32", name: "string" }, { key: "id" });
+  source.upsert({ id: [1, 2], name: ["a", "b"] });
+  const copy = s.newTable(t, source.snapshot(), { key: "id", orderBy: "id" });
+  assert.deepEqual(copy.types, { id: "int32", name: "string" });
+
+  const subscription = s.subscribe(t, source, { since: source.version });
+  source.replace({ id: [2, 3], name: ["B", "c"] });
+  source.upsert({ id: 4, name: "d" });
+  for (const update of [subscription.tryPoll(), subscription.tryPoll()]) {
+    copy.transaction((tx) => {
+      tx.delete(update.removed);
+      tx.upsert(update.added);
+      tx.upsert(update.modified);
+      update.close();
+    });
+  }
+  assert.deepEqual(s.valuesOf(copy, "name"), ["B", "c", "d"]);
+});

@@ -98,8 +98,9 @@ test("a refused change leaves the table as it was", (t) => {
   assert.throws(() => table.castColumn("x", "int32"), s.coded("InvalidData", /0\.5/));
   assert.throws(() => table.dropColumn("id"), s.coded("InvalidData", /id/));
   assert.throws(() => table.shift(1, 1, 5), s.coded("InvalidData"));
-  assert.throws(() => table.upsert(rows, { source: "feed" }), s.coded("InvalidData", /sequence/));
+  assert.throws(() => table.upsert(rows, { source: "feed" }), s.coded("InvalidData", /together/));
   assert.throws(() => table.upsert(rows, { source: "feed", sequence: -1 }), /sequence/);
+  assert.throws(() => table.snapshot({ rows: 5 }), s.coded("InvalidData", /\[start, end\]/));
   const reader = open("t", { store: table.store, readOnly: true });
   assert.throws(() => reader.delete(1), TicktableError);
   assert.deepEqual([table.version, s.rowsOf(reader)], [0, rows]);
