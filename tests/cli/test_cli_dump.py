@@ -121,7 +121,7 @@ def test_a_failed_dump_leaves_the_old_file_and_a_good_one_keeps_its_mode():
     ("arguments", "message"),
     [
         ("t.xlsx", "--format"),
-        ("missing/t.csv", 'cannot write to "missing/t.csv"'),
+        ("missing/t.csv", 'cannot write to "missing/t.csv": No such file'),
         ("/dev/full", "No space left"),
         ("t.csv --select ask", 'no column "ask"'),
         ("t.csv --at 9", "version 9"),

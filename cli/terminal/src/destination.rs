@@ -1,9 +1,9 @@
 //! Where rows go: a file, a pipe or a terminal.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -52,12 +52,18 @@ impl Destination {
         let Some(path) = path.filter(|_| old.as_ref().is_none_or(|old| old.is_file())) else {
             return Self::in_place(path, format);
         };
-        let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
+        let mode = old.map_or(0o666, |old| old.permissions().mode());
+        // The errors of `tempfile_in` would name the temporary file.
+        let create = |path: &Path| {
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(mode)
+                .open(path)
+        };
         let temporary = tempfile::Builder::new()
             .prefix(".ticktable-dump-")
-            .permissions(permissions)
-            .tempfile_in(path.parent().unwrap_or(path))
-            .map_err(|error| io::Error::from(error.kind()));
+            .make_in(path.parent().unwrap_or(path), create);
         let name = format!("{path:?}");
         let (file, temporary) = temporary
             .with_context(|| format!("cannot write to {name}"))?
