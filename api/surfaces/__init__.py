@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from . import commands, python, rust, server, typescript
+from . import commands, config, python, rust, server, typescript
 
 SURFACES: dict[str, Callable[[], Iterable[str]]] = {
     "rust": rust.items,
@@ -10,6 +10,7 @@ SURFACES: dict[str, Callable[[], Iterable[str]]] = {
     "node": typescript.node,
     "browser": typescript.browser,
     "commands": commands.items,
+    "config": config.items,
     "http": server.routes,
     "system-tables": server.system_tables,
 }

@@ -11,6 +11,8 @@ from .built import fields, sample_table
 
 # Python gives classes these unasked, and adds to them from one version to the next.
 _UNASKED = {"__new__", "__getnewargs__", "__replace__", "__annotate_func__"}
+# A native class with `__eq__` gets these too, though it has no order.
+_UNASKED |= {"__lt__", "__le__", "__gt__", "__ge__"}
 
 
 def items() -> Iterator[str]:
