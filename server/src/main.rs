@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use ticktable::Store;
 use ticktable_connect::Direction;
-use ticktable_terminal::output::{conclude, describe};
+use ticktable_terminal::output::{complain, conclude};
 
 /// Takes ticktable's tables off the host. The `ticktable` command runs it for you.
 #[derive(Parser)]
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
         outcome if is_sql => conclude(outcome),
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("ticktable: {}", describe(&error));
+            complain(&error);
             ExitCode::FAILURE
         }
     }
