@@ -28,6 +28,23 @@ def command(*words):
     return [str(word) for word in (*rust("ticktable"), *words)]
 
 
+def completed(line, text=True, **options):
+    """Runs any program to its end, and keeps its status and what it printed."""
+    return subprocess.run(line, capture_output=True, text=text, timeout=PATIENCE_SECONDS, **options)
+
+
+def output_of(line, **options):
+    """What a program that must succeed prints."""
+    result = completed(line, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def attempt(*words, **options):
+    """Runs the `ticktable` command, which may fail."""
+    return completed(command(*words), **options)
+
+
 def peer(language, name):
     """The command for a program in `peers/`."""
     if language == "rust":
@@ -46,14 +63,8 @@ def examples(page, language):
 
 def shell(script, folder):
     """Runs a script in which `ticktable` is the command that was built."""
-    return subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        cwd=folder,
-        env=os.environ | {"PATH": f"{rust('ticktable')[0].parent}:{os.environ['PATH']}"},
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_SECONDS,
-    )
+    env = os.environ | {"PATH": f"{rust('ticktable')[0].parent}:{os.environ['PATH']}"}
+    return completed(["bash", "-euo", "pipefail", "-c", script], cwd=folder, env=env)
 
 
 def eventually(condition, describe=lambda: ""):

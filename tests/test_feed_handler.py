@@ -1,8 +1,7 @@
 import gzip
-import subprocess
 
 import pytest
-from programs import PATIENCE_SECONDS, rust
+from programs import PATIENCE_SECONDS, completed, rust
 from reference_book import ReferenceBook, as_tuples
 
 import ticktable as tt
@@ -15,8 +14,7 @@ BOOK = [(1, 10.5, 1, "bid"), (2, 11, 7e-06, "ask")]
 
 
 def publish(feed):
-    command = [*rust("order-book"), "publish", feed]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    return completed([*rust("order-book"), "publish", feed])
 
 
 def book():

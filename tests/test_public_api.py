@@ -5,16 +5,13 @@ import subprocess
 import sys
 
 import pytest
-from programs import PATIENCE_SECONDS, ROOT
+from programs import ROOT, completed
 
 RECORDED = "drop(name, missing_ok=False)\n"
 
 
 def api(*arguments):
-    command = [sys.executable, "-m", "api", *arguments]
-    done = subprocess.run(
-        command, cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE_SECONDS
-    )
+    done = completed([sys.executable, "-m", "api", *arguments], cwd=ROOT)
     return done.returncode, done.stderr
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 
 import duckdb
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.csv
 import pyarrow.feather
 import pyarrow.parquet
 import pytest
-from programs import PATIENCE_SECONDS, ROOT, rust
+from programs import ROOT, command, output_of
 
 DATA = ROOT.parent / "shared" / "data"
 
@@ -25,10 +24,7 @@ def data(name):
 
 
 def ticktable(*arguments, stdin=None):
-    command = [*rust("ticktable"), *arguments]
-    result = subprocess.run(command, input=stdin, capture_output=True, timeout=PATIENCE_SECONDS)
-    assert result.returncode == 0, result.stderr.decode()
-    return result.stdout
+    return output_of(command(*arguments), text=False, input=stdin)
 
 
 def dump():

@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 from contextlib import suppress
 
-from programs import PATIENCE_SECONDS, rust
+from programs import PATIENCE_SECONDS, completed, rust
 
 import ticktable as tt
 
@@ -34,9 +34,7 @@ class Views:
 
     def sql(self, text):
         """Runs statements in a process of their own."""
-        done = subprocess.run(
-            self.command(text), capture_output=True, text=True, timeout=PATIENCE_SECONDS
-        )
+        done = completed(self.command(text))
         if done.returncode:
             raise Refused(done.stderr.strip())
         return [json.loads(line) for line in done.stdout.splitlines()]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from pages import PACKAGE, TOKEN
-from programs import LONG, PATIENCE_SECONDS, examples
+from programs import LONG, PATIENCE_SECONDS, examples, output_of
 
 import ticktable as tt
 
@@ -20,16 +20,9 @@ KINDS = {
 }
 
 
-def run(command, **options):
-    result = subprocess.run(
-        command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options
-    )
-    assert result.returncode == 0, result.stderr
-
-
 def run_script(server, script):
     opening = f"const [url, token] = {json.dumps([server.url, TOKEN])};\n"
-    run([*NODE, "--input-type=module", "--eval", opening + script], cwd=PACKAGE)
+    output_of([*NODE, "--input-type=module", "--eval", opening + script], cwd=PACKAGE)
 
 
 def expected(table, selection):
@@ -127,5 +120,5 @@ def test_a_refusal_names_its_cause_and_spoils_no_other_write(server):
 
 
 def test_the_examples_of_the_manual_run(server):
-    run([sys.executable, "-c", examples("browser.md", "python")])
+    output_of([sys.executable, "-c", examples("browser.md", "python")])
     run_script(server, 'import assert from "node:assert/strict";\n' + examples("browser.md", "js"))

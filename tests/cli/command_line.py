@@ -1,25 +1,16 @@
 """Running `ticktable` as a user does."""
 
 import json
-import subprocess
 
 import pyarrow as pa
-from programs import PATIENCE_SECONDS, command
+from programs import attempt, command, output_of
 
 import ticktable as tt
 
 
-def attempt(*arguments, text=True, **options):
-    return subprocess.run(
-        command(*arguments), capture_output=True, text=text, timeout=PATIENCE_SECONDS, **options
-    )
-
-
 def run(*arguments, **options):
     """The output of a command that must succeed."""
-    result = attempt(*arguments, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+    return output_of(command(*arguments), **options)
 
 
 def run_json(*arguments):

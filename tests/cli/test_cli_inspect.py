@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from command_line import attempt, refusal, run, run_json
+from command_line import refusal, run, run_json
+from programs import attempt
 from prometheus_client.parser import text_string_to_metric_families
 
 import ticktable as tt

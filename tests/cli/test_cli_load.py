@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from command_line import attempt, column, dumped, refusal, rows, run, run_json, size, write
-from programs import LONG, command, eventually
+from command_line import column, dumped, refusal, rows, run, run_json, size, write
+from programs import LONG, attempt, command, eventually
 
 import ticktable as tt
 

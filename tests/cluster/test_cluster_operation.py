@@ -9,7 +9,7 @@ import time
 
 import pytest
 from hosts import caught_up, is_stale, serve
-from programs import PATIENCE_SECONDS, ROOT, eventually, rust
+from programs import PATIENCE_SECONDS, ROOT, completed, eventually, rust
 from viewing import Refused, tuples
 
 import ticktable as tt
@@ -199,7 +199,7 @@ def test_a_bad_section_is_refused_before_anything_starts(store, tmp_path, change
     lines = ["[views]", 'local = "SELECT 1"', "[cluster]", *map(" = ".join, section.items())]
     (tmp_path / "bad.toml").write_text("\n".join(lines))
     command = [*rust("ticktable-server"), "serve", "--port", "0", "--config", tmp_path / "bad.toml"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    done = completed(command)
     assert done.returncode == 1
     assert words in done.stderr
     assert os.listdir(store) == []

@@ -1,18 +1,13 @@
 """Running the Delta connectors, and reading what they wrote with Python's deltalake."""
 
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
-from programs import PATIENCE_SECONDS, command, eventually
+from programs import PATIENCE_SECONDS, attempt, eventually
 
 import ticktable as tt
-
-
-def attempt(*words):
-    return subprocess.run(command(*words), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
 
 
 def run(verb, table, path, *options):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from lakes import attempt, bag, caught_up, numbers, opened, read, refusal, replayed, run
-from programs import BITSTAMP, PATIENCE_SECONDS, settles
+from lakes import bag, caught_up, numbers, opened, read, refusal, replayed, run
+from programs import BITSTAMP, PATIENCE_SECONDS, attempt, settles
 from viewing import Views
 
 import ticktable as tt

@@ -1,18 +1,15 @@
 """Running `load` and `dump`, and looking at what they did."""
 
 import json
-import subprocess
 
-from programs import PATIENCE_SECONDS, command
+from programs import attempt
 
 import ticktable as tt
 
 
 def run(*words, status=0):
     """What a command says on standard error."""
-    ended = subprocess.run(
-        command(*words), capture_output=True, text=True, timeout=PATIENCE_SECONDS
-    )
+    ended = attempt(*words)
     assert ended.returncode == status, ended.stderr
     return ended.stderr
 

@@ -3,7 +3,6 @@
 import os
 import socket
 import struct
-import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 from adbc_driver_flightsql import DatabaseOptions, dbapi
-from programs import PATIENCE_SECONDS
+from programs import PATIENCE_SECONDS, output_of
 from serving import TOKEN, Server
 
 HERE = Path(__file__).parent
@@ -59,11 +58,7 @@ def client_environment():
 
 def run(command):
     """The output of a client that knows the password."""
-    outcome = subprocess.run(
-        command, env=client_environment(), capture_output=True, text=True, timeout=PATIENCE_SECONDS
-    )
-    assert outcome.returncode == 0, outcome.stderr
-    return outcome.stdout
+    return output_of(command, env=client_environment())
 
 
 def refused(sqlstate, match=None):

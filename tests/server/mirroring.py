@@ -2,7 +2,7 @@
 
 import subprocess
 
-from programs import PATIENCE_SECONDS, rust
+from programs import completed, output_of, rust
 
 
 def url(server, name):
@@ -13,17 +13,12 @@ def command(*words):
     return [*rust("ticktable-server"), *map(str, words)]
 
 
-def once(*words):
-    return subprocess.run(command(*words), capture_output=True, text=True, timeout=PATIENCE_SECONDS)
-
-
 def succeed(*words):
-    result = once(*words)
-    assert result.returncode == 0, result.stderr
+    output_of(command(*words))
 
 
 def refusal(*words):
-    result = once(*words)
+    result = completed(command(*words))
     assert result.returncode != 0
     assert "panicked" not in result.stderr
     return result.stderr

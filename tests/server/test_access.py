@@ -14,7 +14,7 @@ import pyarrow as pa
 import pydeephaven
 import pytest
 from exchanges import PUBLICATION, SNAPSHOT, exchange, request, websocket
-from programs import PATIENCE_SECONDS, rust
+from programs import PATIENCE_SECONDS, completed, rust
 from pyarrow import flight
 from serving import TOKEN, bearer, get, http, make_certificate, put
 from websockets.exceptions import InvalidStatus
@@ -32,7 +32,7 @@ def table(store):
 
 def refusal_to_start(*flags):
     command = [*rust("ticktable-server"), "serve", *map(str, flags)]
-    ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    ended = completed(command)
     assert ended.returncode != 0 and not ended.stdout
     return ended.stderr
 

@@ -6,16 +6,13 @@ from decimal import Decimal
 
 import duckdb
 import pytest
+from judging import rows_of
 
 import ticktable as tt
 
 
-def tuples(table):
-    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
-
-
 def rows(query, *params):
-    return tuples(tt.sql(query, params).to_arrow())
+    return rows_of(tt.sql(query, params).to_arrow())
 
 
 def written(statement, *params):
@@ -63,7 +60,7 @@ def sort_key(row):
 
 def agree(query, database=None):
     """Rows must come in the same order if the query ends with an ORDER BY."""
-    expected = tuples((database or judge()).sql(query).to_arrow_table())
+    expected = rows_of((database or judge()).sql(query).to_arrow_table())
     ordered = re.search(r"order by[^()]*$", query, re.IGNORECASE) is not None
     assert_same(rows(query), expected, ordered, query)
     return expected

@@ -1,15 +1,14 @@
 """docs/sql.md tells the truth."""
 
 import re
-import subprocess
 import sys
 
-from programs import PATIENCE_SECONDS, ROOT
+from programs import ROOT, completed, shell
 
 RUNNERS = {
-    "sh": ["bash", "-euo", "pipefail", "-c"],
-    "python": [sys.executable, "-c"],
-    "js": ["node", "--input-type=module", "-e"],
+    "sh": shell,
+    "python": lambda source, folder: completed([sys.executable, "-c", source], cwd=folder),
+    "js": lambda source, _: completed(["node", "--input-type=module", "-e", source], cwd=ROOT),
 }
 
 
@@ -19,11 +18,5 @@ def test_the_examples_print_what_the_page_says(tmp_path):
     examples = re.findall(pattern, page, re.DOTALL | re.MULTILINE)
     assert {language for language, _, _ in examples} == set(RUNNERS)
     for language, source, shown in examples:
-        result = subprocess.run(
-            [*RUNNERS[language], source],
-            cwd=ROOT if language == "js" else tmp_path,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
+        result = RUNNERS[language](source, tmp_path)
         assert (result.returncode, result.stdout) == (0, shown), result.stderr

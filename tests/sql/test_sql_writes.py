@@ -6,14 +6,15 @@ from decimal import Decimal
 
 import duckdb
 import pytest
-from asking import assert_same, refused, rows, tuples, written
+from asking import assert_same, refused, rows, written
+from judging import rows_of
 from programs import LONG
 
 import ticktable as tt
 
 
 def stored(name):
-    return tuples(tt.open(name).snapshot().to_arrow())
+    return rows_of(tt.open(name).snapshot().to_arrow())
 
 
 def statements(seed, is_keyed):
