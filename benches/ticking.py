@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,10 +10,12 @@ import ticktable as tt
 
 from .process import start_partner
 from .ticks import COLUMNS, SCHEMA, first_batches, make_ticks
-from .workload import Job
+from .workload import Job, Target, ratio
 
 ROWS = 10_000_000
 TICK_SECONDS = 0.001
+KINDS = {"append": None, "keyed": "id"}
+"""The key of each kind of table."""
 
 
 def changed_id(key: str | None, rows: int, ts: int) -> int:
@@ -38,3 +40,16 @@ def start_ticking(key: str | None, job: Job) -> tt.Table:
     """The table is `ticks`, in the job's directory."""
     start_partner(keep_ticking, key, job)
     return tt.open("ticks", store=job.directory)
+
+
+def scan_targets(scans: Iterable[str]) -> list[Target]:
+    """Each scan has figures for private memory, for one snapshot again, and for a fresh one."""
+    return [
+        Target(
+            f"{scan}, {way}: speed ÷ private memory's",
+            ratio("p50", f"{scan}, private", f"{scan}, {way}"),
+            at_least=share,
+        )
+        for scan in scans
+        for way, share in [("again", 0.9), ("fresh", 0.5)]
+    ]

@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 import ticktable as tt
 
 from ..process import check
-from ..ticking import ROWS, changed_id, start_ticking
+from ..ticking import KINDS, ROWS, changed_id, scan_targets, start_ticking
 from ..ticks import first_batches, time_each
-from ..workload import Figures, Job, Target, Workload, ratio
+from ..workload import Figures, Job, Workload
 
-KINDS = {"append": None, "keyed": "id"}
 LIBRARIES = "pyarrow", "polars"
 
 Library = tuple[Callable[[Any], Any], Callable[[Any], int]]
@@ -102,16 +101,7 @@ WORKLOAD = Workload(
     "13",
     "Sum a column of that snapshot",
     {kind: partial(scan, key) for kind, key in KINDS.items()},
-    [
-        Target(
-            f"{kind}, {name}, {way}: speed ÷ private memory's",
-            ratio("p50", f"{kind}, {name}, private", f"{kind}, {name}, {way}"),
-            at_least=share,
-        )
-        for kind in KINDS
-        for name in LIBRARIES
-        for way, share in [("again", 0.9), ("fresh", 0.5)]
-    ],
+    scan_targets(f"{kind}, {name}" for kind in KINDS for name in LIBRARIES),
     setup="""*Again* sums one snapshot over and over. *Fresh* takes a new snapshot of the whole
     table for each sum, and that time counts. *Private* is the faster of a copy in batches and a
     copy in one piece.""",

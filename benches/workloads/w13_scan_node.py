@@ -4,11 +4,9 @@ from functools import partial
 
 from ..in_node import in_node
 from ..process import check
-from ..ticking import ROWS, changed_id, start_ticking
+from ..ticking import KINDS, ROWS, changed_id, scan_targets, start_ticking
 from ..ticks import BATCH_ROWS
-from ..workload import Figures, Job, Target, Workload, ratio
-
-KINDS = {"append": None, "keyed": "id"}
+from ..workload import Figures, Job, Workload
 
 
 def expected_sums(key: str | None, rows: int, last_version: int) -> dict[int, float]:
@@ -36,15 +34,7 @@ WORKLOAD = Workload(
     "13-node",
     "Sum a column of that snapshot, in Node",
     {kind: partial(scan, key) for kind, key in KINDS.items()},
-    [
-        Target(
-            f"{kind}, {way}: speed ÷ private memory's",
-            ratio("p50", f"{kind}, private", f"{kind}, {way}"),
-            at_least=share,
-        )
-        for kind in KINDS
-        for way, share in [("again", 0.9), ("fresh", 0.5)]
-    ],
+    scan_targets(KINDS),
     setup="""As workload 13, with a loop over `chunks("price")` that keeps four sums. *Private* is
     one `Float64Array`. A fresh snapshot is closed, and the event loop turns, within its time.""",
 )
