@@ -233,11 +233,6 @@ impl<'a> Reader<'a> {
 }
 
 /// Ends an attempt from deep inside, on Ctrl-C or SIGTERM.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped before the end")]
 pub struct Stopped;
-
-impl std::fmt::Display for Stopped {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("stopped before the end")
-    }
-}

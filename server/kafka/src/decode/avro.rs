@@ -8,9 +8,10 @@ use arrow_schema::DataType;
 use serde_json::Value as Json;
 use ticktable::Value;
 
-use super::Record;
+use super::budget::Tally;
 use super::logical::Logical;
-use super::node::{Members, Node, Root, Tally, choices};
+use super::node::{Members, Node, Root, choices};
+use super::record::Record;
 use super::text::json_of;
 use crate::limits::NESTING;
 

@@ -11,8 +11,9 @@ use serde_json::value::RawValue;
 use ticktable::Value;
 use ticktable_formats::json_members;
 
+use super::budget::Tally;
 use super::logical::{Logical, decimal_of_text};
-use super::node::{Members, Node, Root, Tally};
+use super::node::{Members, Node, Root};
 
 pub fn parse(schema: &str) -> Result<Root> {
     Root::new(node(&serde_json::from_str(schema)?)?)

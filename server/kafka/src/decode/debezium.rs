@@ -10,9 +10,10 @@ use serde::Deserialize;
 use ticktable::Value;
 use ticktable_formats::json_members;
 
+use super::change::{Change, NO_KEY, Target};
 use super::logical::{Logical, decimal, decimal_of_text};
+use super::record::Record;
 use super::text::json_of;
-use super::{Change, NO_KEY, Record, Target};
 
 /// Stands for a large value that an update left as it was, and that the database's log omits.
 const UNAVAILABLE: &str = "__debezium_unavailable_value";

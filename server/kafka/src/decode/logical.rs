@@ -76,8 +76,7 @@ impl Logical {
     }
 
     fn decimal(precision: Option<i64>, scale: Option<i64>) -> Result<Self> {
-        let scale: i8 = (scale.and_then(|scale| scale.try_into().ok()))
-            .context("a decimal needs a scale from -128 to 127")?;
+        let scale = checked_scale(scale)?;
         let precision = precision.unwrap_or(DECIMAL128_MAX_PRECISION.into());
         let precision = precision.max(scale.into()).max(1) as u64;
         Ok(Self::Decimal { precision, scale })
@@ -129,6 +128,11 @@ impl Logical {
     }
 }
 
+fn checked_scale(scale: Option<i64>) -> Result<i8> {
+    let scale = scale.and_then(|scale| scale.try_into().ok());
+    scale.context("a decimal needs a scale from -128 to 127")
+}
+
 fn decimal_type(precision: u8, scale: i8) -> DataType {
     match precision <= DECIMAL128_MAX_PRECISION {
         true => DataType::Decimal128(precision, scale),
@@ -151,7 +155,7 @@ pub fn decimal(bytes: &[u8], scale: i64) -> Result<Value<'static>> {
     );
     Ok(Value::Decimal {
         digits: i256::from_be_bytes(padded),
-        scale: (scale.try_into().ok()).context("a decimal needs a scale from -128 to 127")?,
+        scale: checked_scale(Some(scale))?,
     })
 }
 

@@ -1,6 +1,8 @@
 //! From messages to changes. Each message tells its own format, so a topic may mix them.
 
 mod avro;
+mod budget;
+mod change;
 mod connect;
 mod debezium;
 mod logical;
@@ -11,64 +13,24 @@ mod registry;
 mod text;
 
 use std::collections::HashMap;
-use std::mem::discriminant;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use arrow_schema::DataType;
 use memchr::memmem::Finder;
 use rdkafka::Message;
 use rdkafka::message::BorrowedMessage;
-use ticktable::Value;
 use ticktable_formats::json_members;
 
+pub use change::{Change, Target};
 pub use record::Record;
 pub use registry::{Registry, RegistryArgs, Unreachable};
 
 use crate::headers::{self, Headers, Layout};
 use crate::limits::CACHED_SCHEMAS;
+use budget::Tally;
+use change::NO_KEY;
 use debezium::Event;
-use node::{Root, Tally};
-
-pub enum Change<'a> {
-    /// A whole row, but for the columns that are `unchanged`.
-    Write {
-        row: Record<'a>,
-        unchanged: Vec<String>,
-    },
-    /// Has the key columns, and perhaps others.
-    Delete(Record<'a>),
-    Clear,
-}
-
-impl<'a> Change<'a> {
-    /// Its row or its key. To clear takes neither.
-    #[inline]
-    pub fn record(&self) -> &Record<'a> {
-        static NONE: Record = Record::Bare(Value::Null);
-        match self {
-            Self::Write { row: record, .. } | Self::Delete(record) => record,
-            Self::Clear => &NONE,
-        }
-    }
-
-    /// Whether the two can be in one batch.
-    #[inline]
-    pub fn is_like(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Write { unchanged: a, .. }, Self::Write { unchanged: b, .. }) if a != b => false,
-            _ => discriminant(self) == discriminant(other) && self.record().is_like(other.record()),
-        }
-    }
-}
-
-/// What the changes are for.
-pub struct Target<'a> {
-    /// `None` while there is no table, and so nothing to delete.
-    pub key: Option<&'a [String]>,
-    /// The type that the user or the table has for a column.
-    pub type_of: &'a dyn Fn(&str) -> Option<DataType>,
-}
+use node::Root;
 
 pub struct Decoder {
     registry: Registry,
@@ -122,8 +84,7 @@ impl Decoder {
                 _ => return self.open(record, message, target, changes),
             }
         };
-        let unchanged = Vec::new();
-        changes.push(Change::Write { row, unchanged });
+        changes.push(Change::whole(row));
         Ok(())
     }
 
@@ -147,8 +108,7 @@ impl Decoder {
             self.has_events = true;
             return event.changes(target, || self.key(message, target), changes);
         }
-        let unchanged = Vec::new();
-        changes.push(Change::Write { row, unchanged });
+        changes.push(Change::whole(row));
         Ok(())
     }
 
@@ -245,8 +205,6 @@ impl Decoder {
         }
     }
 }
-
-const NO_KEY: &str = "the table has no key, so no row can be changed or deleted; see --key";
 
 fn is_an_object(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| json_members(text).is_ok())

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use arrow_schema::{DataType, Field, Fields};
 use ticktable::Value;
 use ticktable_formats::json_field;
 
-use super::Record;
+use super::budget::Budget;
 use super::logical::Logical;
-use crate::limits::{BATCH_VALUES, FIELDS, NESTING};
+use super::record::Record;
 
 pub type Members = Vec<(String, Arc<Node>)>;
 
@@ -41,10 +41,7 @@ pub struct Root {
 
 impl Root {
     pub fn new(node: Arc<Node>) -> Result<Self> {
-        let fields = match node.field("", &mut Budget::default())?.data_type() {
-            DataType::Struct(fields) => fields.clone(),
-            _ => Fields::empty(),
-        };
+        let fields = columns_of(&node.field("", &mut Budget::default())?);
         Ok(Self { node, fields })
     }
 
@@ -53,46 +50,17 @@ impl Root {
     }
 }
 
-/// A short schema that names a type many times can stand for a huge one.
-#[derive(Default)]
-pub struct Budget {
-    fields: usize,
-    depth: usize,
-}
-
-impl Budget {
-    pub fn spend(&mut self, make: impl FnOnce(&mut Self) -> Result<Field>) -> Result<Field> {
-        (self.fields, self.depth) = (self.fields + 1, self.depth + 1);
-        // Debezium has each column twice, and in a union.
-        ensure!(
-            self.fields <= 5 * FIELDS,
-            "it has more than {FIELDS} fields"
-        );
-        ensure!(self.depth <= NESTING, "it is over {NESTING} levels deep");
-        let field = make(self);
-        self.depth -= 1;
-        field
-    }
-}
-
-/// The values decoded so far in a batch. One that has too many is halved, as for any refusal.
-#[derive(Default)]
-pub struct Tally(usize);
-
-impl Tally {
-    pub fn add(&mut self, values: usize) -> Result<()> {
-        self.0 += values;
-        ensure!(
-            self.0 <= BATCH_VALUES,
-            "it has more than {BATCH_VALUES} values"
-        );
-        Ok(())
-    }
-}
-
 /// The branches of a union that hold a value. Several make a struct, of which one field is set.
 pub fn choices(branches: &Members) -> impl Iterator<Item = &(String, Arc<Node>)> + Clone {
     (branches.iter()).filter(|(_, node)| !matches!(**node, Node::Null))
+}
+
+/// A message that is no struct has none.
+pub fn columns_of(message: &Field) -> Fields {
+    match message.data_type() {
+        DataType::Struct(fields) => fields.clone(),
+        _ => Fields::empty(),
+    }
 }
 
 pub fn list_of(item: Field) -> DataType {

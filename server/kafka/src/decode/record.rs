@@ -77,10 +77,13 @@ impl Record<'_> {
                 find_column(&Schema::new(fields), column)
             })
         };
-        let value = |column| match (self, &members[index_of(column)?]) {
-            (Self::Typed(_, values), _) => Some(values[index_of(column)?].clone()),
-            (_, (_, "null")) => None,
-            (_, (_, text)) => Some(Value::from(*text)),
+        let value = |column| {
+            let index = index_of(column)?;
+            match (self, members[index].1) {
+                (Self::Typed(_, values), _) => Some(values[index].clone()),
+                (_, "null") => None,
+                (_, text) => Some(Value::from(text)),
+            }
         };
         let present = |column| value(column).filter(|it| *it != Value::Null);
         columns.iter().map(present).collect()

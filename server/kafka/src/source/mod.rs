@@ -9,7 +9,7 @@ mod types;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use arrow_schema::Field;
 use rdkafka::message::BorrowedMessage;
 use ticktable::Store;
@@ -121,7 +121,7 @@ impl Source {
             match (self.link.follow, progress.is_stopping()) {
                 (true, true) => return Ok(()),
                 (false, _) if lag == 0 => return Ok(()),
-                (false, true) => return Err(anyhow!(Stopped)),
+                (false, true) => bail!(Stopped),
                 _ => {}
             }
             gather(reader, &mut messages, &mut ended)?;

@@ -1,7 +1,6 @@
 //! The offsets in a table's positions: `NAME:PARTITION` is the next one to read.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::time::SystemTime;
@@ -15,14 +14,9 @@ use super::Source;
 use crate::reader::Reader;
 
 /// The table's offsets are not those that the load went by.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("another load or a rollback has moved the table's offsets")]
 pub struct Moved;
-
-impl fmt::Display for Moved {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("another load or a rollback has moved the table's offsets")
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Start {
