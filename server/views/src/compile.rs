@@ -4,11 +4,11 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use ticktable::{SortColumn, Table, TableSpec, type_name};
-use ticktable_dataflow::{self as dataflow, Plan};
+use ticktable_dataflow::Plan;
 use ticktable_sql::{Error, ErrorKind, Result, Session};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::keeper::no_thread;
+use crate::errors::{no_thread, refusal};
 
 /// Planning is asynchronous, though it never waits.
 pub(crate) fn runtime() -> Result<Runtime> {
@@ -28,14 +28,6 @@ pub(crate) async fn query(session: &Session, text: &str, table: Option<&Table>) 
 
 pub(crate) fn plan(query: &LogicalPlan, state: &SessionState) -> Result<Plan> {
     Plan::new(query, state, &|scan| Ok(scan.table_name.table().into())).map_err(refusal)
-}
-
-pub(crate) fn refusal(error: dataflow::Error) -> Error {
-    match error {
-        dataflow::Error::DataFusion(error) => error.into(),
-        dataflow::Error::Unsupported(_) => Error::new(ErrorKind::Unsupported, error.to_string()),
-        _ => Error::new(ErrorKind::Invalid, error.to_string()),
-    }
 }
 
 fn with_columns(query: LogicalPlan, schema: &Schema) -> Result<LogicalPlan> {

@@ -13,6 +13,7 @@ use tokio::runtime::Runtime;
 use crate::circuit::{Circuit, Failure, halt, panic_message};
 use crate::cluster::{UNATTENDED, halt_unattended};
 use crate::compile;
+use crate::errors::no_thread;
 use crate::retry::Retry;
 use crate::stored::catalog::{Catalog, Definition, FORMAT, Stage};
 use crate::stored::locks::Candidacy;
@@ -42,11 +43,6 @@ pub(crate) fn spawn(engine: Engine, catalog: Catalog) -> Result<()> {
         }
     });
     spawned.map(drop).map_err(no_thread)
-}
-
-pub(crate) fn no_thread(cause: std::io::Error) -> Error {
-    let message = format!("cannot start a thread for views: {cause}");
-    Error::new(ErrorKind::Io, message)
 }
 
 struct Kept {

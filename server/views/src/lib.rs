@@ -15,6 +15,7 @@
 mod circuit;
 mod cluster;
 mod compile;
+mod errors;
 mod introspection;
 mod keeper;
 mod retry;

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 
 use crate::circuit::{Circuit, Failure, doorbell};
 use crate::compile;
-use crate::keeper::no_thread;
+use crate::errors::no_thread;
 
 /// A view whose table has no name. The table is dropped with the last clone of this, and also
 /// when its source is dropped or changes its columns.

@@ -24,7 +24,7 @@ use ticktable_sql::{Error, ErrorKind, Result};
 
 pub(crate) use self::sink::{Sink, halt, is_trying};
 pub(crate) use self::source::{Mark, Pace, Source};
-use crate::compile::refusal;
+use crate::errors::refusal;
 
 /// How soon it is noticed that someone else wrote to an idle view's table, or dropped it.
 pub(crate) const PATROL: Duration = Duration::from_millis(500);

@@ -9,7 +9,8 @@ use ticktable::{Store, Waiter};
 use ticktable_dataflow::Watcher;
 use ticktable_sql::Result;
 
-use super::{Cluster, down, halt_all};
+use super::Cluster;
+use super::outage::{down, halt_all};
 use crate::stored::catalog::Catalog;
 use crate::stored::locks::attend_cluster;
 

@@ -18,7 +18,7 @@ use ticktable_sql::{Error, ErrorKind, Result};
 use super::attendant::Attendant;
 use super::tables::Planned;
 use crate::circuit::{Mark, PATROL, Pace, Sink, Source, rows_of};
-use crate::compile::refusal;
+use crate::errors::refusal;
 
 const ABSORB_EVERY: Duration = Duration::from_millis(5);
 /// Of each source's commits, this much is kept while the views are built.

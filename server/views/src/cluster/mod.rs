@@ -6,6 +6,7 @@
 
 mod attendant;
 mod member;
+mod outage;
 mod tables;
 
 use std::convert::Infallible;
@@ -14,20 +15,17 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use ticktable::Store;
 use ticktable_dataflow::{self as dataflow, Watcher};
 use ticktable_sql::{Engine, Error, ErrorKind, Result};
 
 use self::attendant::Attendant;
 use self::member::Member;
+pub(crate) use self::outage::{UNATTENDED, down, halt_unattended};
 use self::tables::{Planned, Planner};
-use crate::circuit::{doorbell, halt};
-use crate::keeper::no_thread;
+use crate::circuit::doorbell;
+use crate::errors::no_thread;
 use crate::retry::Retry;
-use crate::stored::catalog::{Catalog, Definition};
-use crate::stored::locks::while_cluster_is_unattended;
-
-pub(crate) const UNATTENDED: &str = "no server runs it on this host";
+use crate::stored::catalog::Catalog;
 
 /// Hosts, and the views that they keep together.
 pub struct Cluster {
@@ -114,25 +112,4 @@ fn disagreement(
         }
         _ => format!("{host} has another list of views"),
     })
-}
-
-pub(crate) fn down(reason: &str) -> String {
-    format!("the cluster is down: {reason}")
-}
-
-/// Marks the tables of the cluster's views stale, unless a process keeps them.
-pub(crate) fn halt_unattended(store: &Store, catalog: &Catalog, reason: &str) -> Result<()> {
-    let halt = || halt_all(store, catalog, |_| down(reason));
-    while_cluster_is_unattended(store, halt)?.unwrap_or(Ok(()))
-}
-
-/// One table that cannot be marked spares no other.
-fn halt_all(store: &Store, catalog: &Catalog, why: impl Fn(&Definition) -> String) -> Result<()> {
-    let mut outcome = Ok(());
-    for view in catalog.list()?.iter().filter(|it| it.is_on_cluster()) {
-        if let Ok(Some(table)) = view.open(store) {
-            outcome = outcome.and(halt(&table, &why(view)));
-        }
-    }
-    Ok(outcome?)
 }

@@ -10,7 +10,8 @@ use ticktable_dataflow::Plan;
 use ticktable_sql::{Engine, Error, ErrorKind, Result, Session, SessionOptions};
 use tokio::runtime::Runtime;
 
-use super::{Cluster, down};
+use super::Cluster;
+use super::outage::down;
 use crate::circuit::halt;
 use crate::compile;
 use crate::stored::catalog::{Catalog, Definition, FORMAT, Stage, name_taken};
