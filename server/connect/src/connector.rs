@@ -62,11 +62,6 @@ impl Failure {
             may_pass: false,
         }
     }
-
-    /// For a caller that makes just one attempt.
-    pub fn into_error(self) -> anyhow::Error {
-        self.error
-    }
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {

@@ -15,7 +15,7 @@ pub const CATALOG: &str = "ticktable";
 /// The schema of the store's tables.
 pub const SCHEMA: &str = "public";
 /// The schema of the tables that describe them.
-pub const SYSTEM_SCHEMA: &str = "system";
+const SYSTEM_SCHEMA: &str = "system";
 
 pub(crate) fn of(tables: &Arc<Tables>) -> Result<Arc<dyn CatalogProvider>> {
     let catalog = MemoryCatalogProvider::new();

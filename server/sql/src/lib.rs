@@ -24,7 +24,7 @@ mod values;
 mod views;
 mod write;
 
-pub use catalog::{CATALOG, SCHEMA, SYSTEM_SCHEMA};
+pub use catalog::{CATALOG, SCHEMA};
 pub use datafusion::sql::sqlparser::ast::Statement;
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result};

@@ -60,9 +60,7 @@ impl Link {
 
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.unread_bytes == 0 {
-            let mut len = [0; 4];
-            self.reader.read_exact(&mut len)?;
-            self.unread_bytes = u32::from_le_bytes(len) as usize;
+            self.unread_bytes = read_number(&mut self.reader)?;
         }
         let len = self.unread_bytes.min(buffer.len());
         self.reader.read_exact(&mut buffer[..len])?;
@@ -126,4 +124,10 @@ impl Stream for Link {
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         self.reader.get_ref().shutdown(how)
     }
+}
+
+pub(super) fn read_number(from: &mut impl Read) -> io::Result<usize> {
+    let mut bytes = [0; 4];
+    from.read_exact(&mut bytes)?;
+    Ok(u32::from_le_bytes(bytes) as usize)
 }

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::Watcher;
-use super::link::LONGEST_SILENCE;
+use super::link::{LONGEST_SILENCE, read_number};
 
 /// Hosts exchange rows as they lie in memory, so they must run the same release.
 const RELEASE: &str = concat!("ticktable cluster 1, release ", env!("CARGO_PKG_VERSION"));
@@ -151,10 +151,4 @@ impl Guest {
             }
         }
     }
-}
-
-fn read_number(socket: &mut TcpStream) -> io::Result<usize> {
-    let mut bytes = [0; 4];
-    socket.read_exact(&mut bytes)?;
-    Ok(u32::from_le_bytes(bytes) as usize)
 }

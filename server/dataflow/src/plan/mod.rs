@@ -35,7 +35,6 @@ struct Parts {
     schema: SchemaRef,
     codec: Arc<Codec>,
     key: Option<Vec<usize>>,
-    never_null: Vec<bool>,
     order: Vec<SortColumn>,
     reads: Reads,
     no_changes: Changes,
@@ -46,7 +45,6 @@ struct Parts {
 pub struct SortColumn {
     pub column: usize,
     pub descending: bool,
-    pub nulls_first: bool,
 }
 
 /// A source or view that a query reads.
@@ -90,11 +88,6 @@ impl Plan {
             fingerprint: optimised.display_indent_schema().to_string().hashed(),
             schema,
             key: shape::key(&optimised),
-            never_null: optimised
-                .schema()
-                .iter()
-                .map(|(_, field)| !field.is_nullable())
-                .collect(),
             order: shape::order(query),
             reads,
         })))
@@ -109,10 +102,6 @@ impl Plan {
     /// columns, there is at most one row.
     pub fn key(&self) -> Option<&[usize]> {
         self.0.key.as_deref()
-    }
-
-    pub fn never_null(&self, column: usize) -> bool {
-        self.0.never_null[column]
     }
 
     /// The outermost ORDER BY, up to its first expression that is not a selected column.

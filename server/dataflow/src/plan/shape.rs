@@ -133,7 +133,6 @@ fn sort_columns(sorts: &[SortExpr], place: impl Fn(&Expr) -> Option<usize>) -> V
         Some(SortColumn {
             column: place(&sort.expr)?,
             descending: !sort.asc,
-            nulls_first: sort.nulls_first,
         })
     });
     columns.collect()
