@@ -2,7 +2,7 @@
 
 /// Starts loading the cache line that holds `value`.
 #[inline(always)]
-pub(super) fn prefetch<T>(value: *const T) {
+pub(crate) fn prefetch<T>(value: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults.
     unsafe {

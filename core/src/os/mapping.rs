@@ -132,13 +132,20 @@ impl Mapping {
                 "its file is damaged: no object can lie at byte {offset}"
             ));
         }
-        let segment = match index {
-            0 => &self.first,
-            _ => self.later[index as usize - 1]
+        let segment = match self.later_segment(offset) {
+            None => &self.first,
+            Some(segment) => segment
                 .get_or_try_init(|| map_segment(&self.file, index, self.access).map(Box::new))
                 .unwrap_or_else(|error| raise(error)),
         };
         segment.as_mut_ptr().wrapping_add(within as usize)
+    }
+
+    /// The segment of `offset`, mapped or not, unless that is the first or past the limit.
+    #[inline]
+    fn later_segment(&self, offset: u64) -> Option<&OnceBox<AlignedMap>> {
+        let index = (offset / SEGMENT_BYTES).checked_sub(1)?;
+        self.later.get(index as usize)
     }
 
     /// `count` structs that consist of atomics only.
@@ -251,8 +258,8 @@ impl Mapping {
 
     #[cold]
     fn prefetch_far(&self, offset: u64) {
-        let (index, within) = (offset / SEGMENT_BYTES, offset % SEGMENT_BYTES);
-        if let Some(segment) = self.later.get(index as usize - 1).and_then(OnceBox::get) {
+        if let Some(segment) = self.later_segment(offset).and_then(OnceBox::get) {
+            let within = offset % SEGMENT_BYTES;
             prefetch(segment.as_ptr().wrapping_add(within as usize));
         }
     }

@@ -17,6 +17,7 @@ use super::space::Space;
 use crate::crash::{self, Point};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::os::cache::prefetch;
 use crate::os::mapping::{Mapping, Word, WordExt};
 
 /// One for the commit, and two for snapshots that come and go.
@@ -111,6 +112,12 @@ impl Block {
     }
 }
 
+/// Where a family's log keeps the write with this number.
+#[inline(always)]
+fn log_slot(log: &[Word], write: u64) -> &Word {
+    &log[write as usize & (log.len() - 1)]
+}
+
 /// Starts loading what a write to each of these blocks will read on the way to its twin. That is
 /// four cache misses in a row, so each is begun for all blocks before the next. For writers alone.
 #[inline]
@@ -123,15 +130,15 @@ pub(crate) fn prefetch_families(memory: &Mapping, offsets: impl Iterator<Item = 
     }
     let last_write = |block: &Block| {
         let writes = memory.get::<Family>(block.family.get()).writes.get();
-        block.family.get() + FAMILY_BYTES + 8 * (writes.wrapping_sub(1) % block.log_entries())
+        log_slot(block.log(memory), writes.wrapping_sub(1))
     };
     for block in blocks.clone() {
         memory.prefetch(memory.get::<Family>(block.family.get()).twins[0].get());
-        memory.prefetch(last_write(block));
+        prefetch(last_write(block).as_ptr());
     }
     for block in blocks {
         if let Some(twin) = block.first_twin(memory) {
-            let at = memory.get::<Word>(last_write(block)).get() >> 32;
+            let at = last_write(block).get() >> 32;
             memory.prefetch(block.data() + at);
             memory.prefetch(twin.data() + at);
         }
@@ -161,7 +168,7 @@ impl BlockEditor<'_> {
     #[inline(always)]
     fn log(&self, at: u64, len: usize) {
         if let Some((writes, log)) = self.log {
-            log[writes.get() as usize & (log.len() - 1)].set(at << 32 | len as u64);
+            log_slot(log, writes.get()).set(at << 32 | len as u64);
             ordered_store(writes, writes.get() + 1);
         }
     }
@@ -309,7 +316,7 @@ impl<'a> Space<'a> {
         let twin: &Block = memory.get(offset);
         let (from, to, mut synced) = (current.data(), twin.data(), twin.synced.get());
         let copy = |at: u64, len: u64| memory.copy(from + at, to + at, len as usize);
-        let entry = |write: u64| log[write as usize & (log.len() - 1)].get();
+        let entry = |write: u64| log_slot(log, write).get();
         if current.has_outrun(twin, writes) {
             copy(0, current.filled());
             crash::reach(Point::TwinCopied);
