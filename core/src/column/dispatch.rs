@@ -12,7 +12,7 @@ use super::runs::Runs;
 use super::shape::Layout;
 use super::union::Unions;
 use super::view::{VIEW_BYTES, Views};
-use super::{Fit, Input, Scratch, Shape, Sink, Source, bits, frame};
+use super::{Fit, Scratch, Shape, Sink, Source, bits, frame};
 use crate::Result;
 use crate::error::invalid;
 
@@ -222,17 +222,6 @@ impl Shape {
             Layout::Dictionary(int) => Dictionary(self, int).extend(sink, from, rows, scratch),
             Layout::Runs(int) => Runs(self, int).extend(sink, from, rows, scratch),
         }
-    }
-
-    /// [`Shape::extend`], from an Arrow array.
-    pub(crate) fn extend_from_input(
-        &self,
-        sink: &mut impl Sink,
-        from: &Input,
-        rows: Range<usize>,
-        scratch: &mut Scratch,
-    ) -> Result<Fit> {
-        self.extend(sink, from, rows, scratch)
     }
 
     /// Changes one row where it lies. [`Fit::Full`], with nothing changed, if the column must be

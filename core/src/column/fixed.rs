@@ -1,4 +1,4 @@
-//! Values of one width, and booleans. A null is stored as zeroes.
+//! Values of one width, where a null is stored as zeroes, and booleans, where it may hide a bit.
 
 use std::ops::Range;
 

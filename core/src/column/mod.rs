@@ -57,16 +57,9 @@ pub(crate) use storage::{Lane, Sink, Source};
 /// A column's layout, as far as callers can take a short cut for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    Null,
-    Bool,
     /// Values of this many bytes.
     Fixed(usize),
-    /// Strings or binaries behind offsets.
-    Bytes,
-    /// String or binary views.
-    View,
-    /// Nested and encoded types.
-    General,
+    Other,
 }
 
 /// Whether a change found room in its column.

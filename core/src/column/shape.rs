@@ -4,6 +4,7 @@ use arrow_schema::{DataType, TimeUnit, UnionFields, UnionMode};
 
 use super::Kind;
 use super::int::Int;
+use super::view::VIEW_BYTES;
 use crate::error::invalid;
 use crate::{Result, limits};
 
@@ -78,9 +79,9 @@ impl Shape {
     /// What each row takes of the values lane, if that is where most of its value lies.
     #[inline]
     pub(crate) fn stride(&self) -> Option<usize> {
-        match self.kind() {
-            Kind::Fixed(width) => Some(width),
-            Kind::View => Some(super::view::VIEW_BYTES),
+        match self.layout {
+            Layout::Fixed(width) => Some(width),
+            Layout::View => Some(VIEW_BYTES),
             _ => None,
         }
     }
@@ -88,12 +89,8 @@ impl Shape {
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
         match self.layout {
-            Layout::Null => Kind::Null,
-            Layout::Bool => Kind::Bool,
             Layout::Fixed(width) => Kind::Fixed(width),
-            Layout::Bytes(_) => Kind::Bytes,
-            Layout::View => Kind::View,
-            _ => Kind::General,
+            _ => Kind::Other,
         }
     }
 

@@ -89,12 +89,8 @@ impl Draft<'_, '_> {
                     let (mut sink, scratch) =
                         self.sink_of(new, chunk, column, placed.index(position))?;
                     let shape = &new.columns[column].shape;
-                    if shape.extend_from_input(
-                        &mut sink,
-                        &Input::new(&array),
-                        0..array.len(),
-                        scratch,
-                    )? == Fit::Full
+                    if shape.extend(&mut sink, &Input::new(&array), 0..array.len(), scratch)?
+                        == Fit::Full
                     {
                         return Err(overflow(new, column));
                     }

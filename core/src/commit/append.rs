@@ -100,9 +100,7 @@ impl<'a> Draft<'a, '_> {
                         shape(column).push_nulls(&mut sink, rows.len(), scratch)?;
                         continue;
                     };
-                    if shape(column).extend_from_input(&mut sink, input, rows.clone(), scratch)?
-                        == Fit::Full
-                    {
+                    if shape(column).extend(&mut sink, input, rows.clone(), scratch)? == Fit::Full {
                         return Ok(Some(column));
                     }
                 }

@@ -38,7 +38,8 @@ impl Writer<'_> {
             && !self.cache.is_tainted
     }
 
-    /// Commits the row at the start of `bytes`, which is packed for the current columns. False if it has done nothing.
+    /// Commits the row at the start of `bytes`, which is packed for the current columns. False if
+    /// it has done nothing.
     #[inline(never)]
     pub(super) fn append_one(&mut self, bytes: &[u8]) -> bool {
         self.space.journal.aim_at(self.space.tick);

@@ -11,7 +11,6 @@ use super::staged::{Columns, Operation, Staged, Write};
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::positions;
 use crate::error::Result;
-
 use crate::storage::object;
 
 impl Draft<'_, '_> {

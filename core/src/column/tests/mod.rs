@@ -51,7 +51,7 @@ impl Column {
     fn append(&mut self, array: &dyn Array, rows: Range<usize>) -> Fit {
         let input = Input::new(array);
         self.shape
-            .extend_from_input(&mut self.memory, &input, rows, &mut self.scratch)
+            .extend(&mut self.memory, &input, rows, &mut self.scratch)
             .unwrap()
     }
 
