@@ -403,10 +403,13 @@ impl Columns {
     pub fn of(definition: &Definition, batch: &RecordBatch) -> Result<Self> {
         let mut inputs: Vec<_> = definition.columns.iter().map(|_| None).collect();
         for (column, array) in match_columns(definition, batch, WriteKind::Append)? {
-            if !definition.columns[column].takes_null && array.null_count() > 0 {
+            let (own, input) = (&definition.columns[column], Input::new(&array));
+            // Dictionaries and runs have nulls that no bitmap counts, and perhaps no row uses.
+            let is_null = |row| input.cell(&own.shape, row, &mut Vec::new()).is_none();
+            if !own.takes_null && array.is_nullable() && (0..array.len()).any(is_null) {
                 return Err(null_refused(definition, column));
             }
-            inputs[column] = Some(Input::new(&array));
+            inputs[column] = Some(input);
         }
         let lacks =
             |&column: &usize| inputs[column].is_none() && !definition.columns[column].takes_null;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use arrow_schema::DataType;
-use ticktable::{Between, Result, SnapshotOptions, SubscribeOptions, Table, Value};
+use arrow_array::{
+    ArrayRef, DictionaryArray, Float64Array, Int16Array, Int64Array, RecordBatch, RunArray,
+    StringArray,
+};
+use arrow_schema::{DataType, Field, Schema};
+use ticktable::{Between, Result, SnapshotOptions, SubscribeOptions, Table, TableSpec, Value};
 
 use crate::support::*;
 
@@ -232,10 +235,41 @@ fn a_file_that_is_no_table_is_corrupt() {
 
 #[test]
 fn a_name_that_other_languages_could_not_read_is_refused_at_any_depth() {
-    let nested =
-        DataType::Struct(vec![arrow_schema::Field::new("a\0b", DataType::Int8, true)].into());
+    let nested = DataType::Struct(vec![Field::new("a\0b", DataType::Int8, true)].into());
     for column in [("a\0b", DataType::Int8), ("outer", nested)] {
         let created = TempStore::new().create("orders", spec(&[column]));
         assert_error(created, "InvalidData", &["a\\0b", "NUL"]);
+    }
+}
+
+#[test]
+fn a_null_among_encoded_values_is_refused_where_a_plain_one_is() {
+    let (values, counts) = (
+        StringArray::from(vec![Some("buy"), None]),
+        Int16Array::from(vec![1, 2]),
+    );
+    let runs: ArrayRef = Arc::new(RunArray::try_new(&counts, &values).unwrap());
+    let indices = Int16Array::from(vec![0, 1]);
+    let dictionary: ArrayRef = Arc::new(DictionaryArray::new(indices, Arc::new(values)));
+    for sides in [runs, dictionary] {
+        let schema = Schema::new(vec![
+            Field::new("id", DataType::Int64, false),
+            Field::new("side", sides.data_type().clone(), false),
+        ]);
+        let rows = batch(vec![Some(1), Some(2)], "side", sides);
+        let (log, keyed) = (
+            TableSpec::new(schema.clone()),
+            TableSpec::new(schema).key(["id"]),
+        );
+        for spec in [log, keyed] {
+            let (_store, table) = TempStore::with(spec);
+            assert_error(
+                table.append(&rows),
+                "InvalidData",
+                &["side", "not nullable"],
+            );
+            // The null is still among the values, but no row has it.
+            assert_eq!(table.append(&rows.slice(0, 1)).unwrap(), 1);
+        }
     }
 }
