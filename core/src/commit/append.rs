@@ -6,11 +6,12 @@ use std::ops::Range;
 use super::chunks::overflow;
 use super::draft::{Draft, Telling};
 use super::finish::COPIED_BYTES;
-use super::staged::{Columns, Write};
+use super::staged::{Columns, Write, value_refused};
 use crate::catalog::definition::Definition;
 use crate::catalog::policy::time_in;
-use crate::column::Fit;
+use crate::column::{Fit, Input, Shape};
 use crate::error::Result;
+use crate::limits;
 use crate::os::mapping::WordExt;
 use crate::read::reader::Placed;
 use crate::record::{Entry, Fate};
@@ -100,6 +101,10 @@ impl<'a> Draft<'a, '_> {
                         shape(column).push_nulls(&mut sink, rows.len(), scratch)?;
                         continue;
                     };
+                    // A row that is larger than a chunk comes alone.
+                    if rows.len() == 1 && is_past_limit(input, shape(column), rows.start) {
+                        return Err(value_refused(definition, column));
+                    }
                     if shape(column).extend(&mut sink, input, rows.clone(), scratch)? == Fit::Full {
                         return Ok(Some(column));
                     }
@@ -213,6 +218,14 @@ impl<'a> Draft<'a, '_> {
         }
         Ok(())
     }
+}
+
+/// Builds the cell only if its buffers are large enough to matter.
+fn is_past_limit(input: &Input, shape: &Shape, row: usize) -> bool {
+    input.bytes(shape, row..row + 1) > limits::VALUE_BYTES
+        && input
+            .cell(shape, row, &mut Vec::new())
+            .is_some_and(|cell| cell.len() > limits::VALUE_BYTES)
 }
 
 /// Whether the last chunk, which has `rows`, could take this much more and still not be complete.

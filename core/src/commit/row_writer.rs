@@ -2,6 +2,7 @@
 
 use super::staged::{
     Staged, Write, WriteKind, mask_bytes, null_refused, require_key, require_within_commit,
+    value_refused,
 };
 use crate::catalog::definition::Definition;
 use crate::catalog::packed::PackedRow;
@@ -122,8 +123,7 @@ impl RowWriter<'_> {
                 }
             }
             (Some(bytes), _) if bytes.len() > limits::VALUE_BYTES => {
-                let cause = invalid!("a value is past the limit of {} bytes", limits::VALUE_BYTES);
-                return Err(definition.blame(index, cause));
+                return Err(value_refused(definition, index));
             }
             _ => {}
         }

@@ -369,6 +369,12 @@ pub(crate) fn null_refused(definition: &Definition, column: usize) -> Error {
     definition.blame(column, cause)
 }
 
+#[cold]
+pub(super) fn value_refused(definition: &Definition, column: usize) -> Error {
+    let cause = invalid!("a value is past the limit of {} bytes", limits::VALUE_BYTES);
+    definition.blame(column, cause)
+}
+
 /// The batch's arrays in the types of the columns that they name.
 fn match_columns(
     definition: &Definition,

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, DictionaryArray, Float64Array, Int16Array, Int64Array, RecordBatch, RunArray,
-    StringArray,
+    ArrayRef, BinaryArray, DictionaryArray, Float64Array, Int16Array, Int64Array, RecordBatch,
+    RunArray, StringArray,
 };
+use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Schema};
-use ticktable::{Between, Result, SnapshotOptions, SubscribeOptions, Table, TableSpec, Value};
+use ticktable::{
+    Between, Result, SnapshotOptions, SubscribeOptions, Table, TableSpec, Value, limits,
+};
 
 use crate::support::*;
 
@@ -271,5 +274,20 @@ fn a_null_among_encoded_values_is_refused_where_a_plain_one_is() {
             // The null is still among the values, but no row has it.
             assert_eq!(table.append(&rows.slice(0, 1)).unwrap(), 1);
         }
+    }
+}
+
+#[test]
+fn a_value_past_the_limit_is_refused_in_a_batch() {
+    let offsets = OffsetBuffer::from_lengths([1, limits::VALUE_BYTES + 1]);
+    let bytes = Buffer::from_vec(vec![0_u8; limits::VALUE_BYTES + 2]);
+    let blobs = Arc::new(BinaryArray::new(offsets, bytes, None));
+    let rows = batch(vec![Some(1), Some(2)], "blob", blobs);
+    let log = || spec(&[("id", DataType::Int64), ("blob", DataType::Binary)]);
+    for spec in [log(), log().key(["id"])] {
+        let (_store, table) = TempStore::with(spec);
+        assert_error(table.append(&rows), "InvalidData", &["blob", "268435456"]);
+        assert_eq!(table.version(), 0);
+        table.check().unwrap();
     }
 }
