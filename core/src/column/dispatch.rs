@@ -162,7 +162,8 @@ impl Shape {
         Ok(())
     }
 
-    pub(super) fn try_push_nulls(
+    /// Appends `count` nulls, or is [`Fit::Full`] where [`Shape::push_nulls`] refuses.
+    pub(crate) fn try_push_nulls(
         &self,
         sink: &mut impl Sink,
         count: usize,

@@ -116,6 +116,20 @@ impl Shape {
         matches!(self.layout, Null | Bool | Fixed(_) | View | Dictionary(_))
     }
 
+    /// Whether one array can have `count` nulls, which run ends and fixed-size lists limit.
+    pub(crate) fn holds_nulls(&self, count: usize) -> bool {
+        let children_hold = |count| self.children.iter().all(|child| child.holds_nulls(count));
+        match self.layout {
+            Layout::Runs(int) => count <= int.max && children_hold(1),
+            Layout::FixedList(size) => {
+                let items = count.saturating_mul(size);
+                items <= Int::I32.max && children_hold(items)
+            }
+            Layout::Struct | Layout::Union(_) => children_hold(count),
+            _ => true,
+        }
+    }
+
     /// The items of a list, or the values of a dictionary or of runs.
     #[inline]
     pub(super) fn values(&self) -> &Shape {

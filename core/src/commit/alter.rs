@@ -19,7 +19,7 @@ use crate::read::reader::{Reader, column_of};
 use crate::storage::chunk::{Chunk, release_nodes};
 use crate::storage::object;
 use crate::storage::root::Root;
-use crate::value::cast;
+use crate::value::{cast, type_name};
 
 impl Draft<'_, '_> {
     pub(super) fn alter(&mut self, alteration: &Alteration, plan: &mut Plan) -> Result<()> {
@@ -96,6 +96,7 @@ impl Draft<'_, '_> {
                     }
                 }
             }
+            require_room_for_nulls(new, chunk, placed.index(placed.end()))?;
             for origin in (0..old.columns.len()).filter(|&origin| !carried[origin]) {
                 release_nodes(self.space, column_of(placed.chunk, old, origin).nodes)?;
             }
@@ -240,4 +241,19 @@ impl Draft<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// A blank column reads as one array of nulls, and becomes one when it is first written.
+fn require_room_for_nulls(definition: &Definition, chunk: Chunk, len: usize) -> Result<()> {
+    for (index, column) in definition.columns.iter().enumerate() {
+        if column_of(chunk, definition, index).is_blank() && !column.shape.holds_nulls(len) {
+            let data_type = type_name(definition.field(index).data_type());
+            let cause = invalid!(
+                "the {len} rows of one chunk do not fit one array of {data_type}; \
+                 use wider run ends or shorter lists"
+            );
+            return Err(definition.blame(index, cause));
+        }
+    }
+    Ok(())
 }

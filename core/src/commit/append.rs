@@ -97,15 +97,18 @@ impl<'a> Draft<'a, '_> {
             |draft, chunk, len, rows| {
                 for (column, input) in columns.inputs.iter().enumerate() {
                     let (mut sink, scratch) = draft.sink_of(definition, chunk, column, len)?;
-                    let Some(input) = input else {
-                        shape(column).push_nulls(&mut sink, rows.len(), scratch)?;
-                        continue;
+                    let shape = shape(column);
+                    let fit = match input {
+                        // A row that is larger than a chunk comes alone.
+                        Some(input)
+                            if rows.len() == 1 && is_past_limit(input, shape, rows.start) =>
+                        {
+                            return Err(value_refused(definition, column));
+                        }
+                        Some(input) => shape.extend(&mut sink, input, rows.clone(), scratch)?,
+                        None => shape.try_push_nulls(&mut sink, rows.len(), scratch)?,
                     };
-                    // A row that is larger than a chunk comes alone.
-                    if rows.len() == 1 && is_past_limit(input, shape(column), rows.start) {
-                        return Err(value_refused(definition, column));
-                    }
-                    if shape(column).extend(&mut sink, input, rows.clone(), scratch)? == Fit::Full {
+                    if fit == Fit::Full {
                         return Ok(Some(column));
                     }
                 }

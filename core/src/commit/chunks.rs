@@ -317,9 +317,9 @@ impl<'a> Draft<'a, '_> {
                 .filter(|run| run.len() > 0)
                 .map(|run| match run {
                     Run::New(row) => shape.push(&mut sink, row.cell(column), scratch),
-                    Run::Old(rows) if old.is_blank() => shape
-                        .push_nulls(&mut sink, rows.len(), scratch)
-                        .map(|()| Fit::Done),
+                    Run::Old(rows) if old.is_blank() => {
+                        shape.try_push_nulls(&mut sink, rows.len(), scratch)
+                    }
                     Run::Old(rows) => shape.extend(&mut sink, &old, rows.clone(), scratch),
                 });
             let failure = fits.find(|fit| !matches!(fit, Ok(Fit::Done)));

@@ -267,9 +267,11 @@ impl<'a> Draft<'a, '_> {
         for (index, column) in definition.columns.iter().enumerate() {
             let source = column_of(right.chunk, definition, index);
             let (mut sink, scratch) = self.sink_of(definition, left.chunk, index, len)?;
-            if source.is_blank() {
-                column.shape.push_nulls(&mut sink, more, scratch)?;
-            } else if column.shape.extend(&mut sink, &source, 0..more, scratch)? == Fit::Full {
+            let fit = match source.is_blank() {
+                true => column.shape.try_push_nulls(&mut sink, more, scratch)?,
+                false => column.shape.extend(&mut sink, &source, 0..more, scratch)?,
+            };
+            if fit == Fit::Full {
                 self.truncate_chunk(definition, left.chunk, len)?;
                 return self.put(&left, left.chunk, left.rows);
             }

@@ -291,3 +291,44 @@ fn a_value_past_the_limit_is_refused_in_a_batch() {
         table.check().unwrap();
     }
 }
+
+fn short_runs() -> DataType {
+    DataType::RunEndEncoded(
+        Arc::new(Field::new("run_ends", DataType::Int16, false)),
+        Arc::new(Field::new("values", DataType::Utf8, true)),
+    )
+}
+
+#[test]
+fn a_new_column_whose_run_ends_cannot_count_a_chunk_is_refused() {
+    let (_store, table) = TempStore::with(orders());
+    table.append(&order_batch(0..32_767, 1)).unwrap();
+    table.add_column("venue", short_runs()).unwrap();
+    assert_eq!(
+        table.snapshot().unwrap().batches().unwrap()[0].num_rows(),
+        32_767
+    );
+    table.drop_column("venue").unwrap();
+
+    table.append(&order_batch(0..1, 1)).unwrap();
+    let nested = DataType::Struct(vec![Field::new("name", short_runs(), true)].into());
+    for data_type in [short_runs(), nested] {
+        let words = ["venue", "32768 rows"];
+        assert_error(table.add_column("venue", data_type), "InvalidData", &words);
+    }
+    table.add_column("venue", DataType::Utf8).unwrap();
+    let cast = table.cast_column("venue", short_runs());
+    assert_error(cast, "InvalidData", &["venue", "32768 rows"]);
+    table.check().unwrap();
+}
+
+#[test]
+fn more_omitted_rows_than_run_ends_can_count_are_not_refused() {
+    let (_store, table) = TempStore::with(orders());
+    table.add_column("venue", short_runs()).unwrap();
+    table.append(&order_batch(0..40_000, 1)).unwrap();
+    let batches = table.snapshot().unwrap().batches().unwrap();
+    let nulls = batches.iter().map(|it| it.column(2).logical_null_count());
+    assert_eq!(nulls.sum::<usize>(), 40_000);
+    table.check().unwrap();
+}
