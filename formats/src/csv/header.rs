@@ -46,10 +46,11 @@ impl Layout {
             None if !options.no_header => header_row(&records, options),
             _ => records.rows.first().copied(),
         };
-        let first = first.ok_or_else(|| match options.header_line {
+        let nothing = || match options.header_line {
             Some(line) => invalid!("--header-line is {line}, but nothing is there or below"),
             None => invalid!("the input is empty"),
-        })?;
+        };
+        let first = first.ok_or_else(nothing)?;
         let note = (first.line > records.rows[0].line).then(|| {
             let line = first.line;
             format!("skipped what stands above the header on line {line} (see --header-line)")
@@ -66,7 +67,8 @@ impl Layout {
         dialect.trims |= spaced(&first) + 1 == first.len() && spaced(next.unwrap_or(&first)) > 0;
 
         let records = Records::split(&sample, dialect)?;
-        let first = *(records.rows.iter().find(|row| row.line == first.line)).unwrap_or(&first);
+        let first = records.rows.iter().find(|row| row.line >= first.line);
+        let first = *first.ok_or_else(nothing)?;
         let fields: Vec<_> = records.fields(first).map(String::from).collect();
         let names = names(&fields, options).map_err(|error| error.at_line(first.line))?;
         Ok(Self {
@@ -84,15 +86,14 @@ impl Layout {
         let mut records = Records::split(chunk, self.dialect)?;
         let mut rows = std::mem::take(&mut records.rows);
         if let Some(header) = &self.header {
+            // Only one row: where line ends are mixed, others may share its line.
+            if rows.first().is_some_and(|row| row.line == self.first_line) {
+                rows.remove(0);
+            }
             // Files that were joined repeat their header. A lone name or a number might be data.
-            let may_repeat = header.len() > 1 && options.names.is_empty();
-            rows.retain(|row| {
-                let repeats = || {
-                    let first = records.field(*row, 0).trim_start_matches('\u{feff}');
-                    first == header[0] && records.fields(*row).skip(1).eq(&header[1..])
-                };
-                row.line != self.first_line && !(may_repeat && repeats())
-            });
+            if header.len() > 1 && options.names.is_empty() {
+                rows.retain(|row| !repeats(header, &records, *row));
+            }
         }
         let width = self.names.len();
         let named = self.names.iter().rposition(|it| !it.is_empty());
@@ -126,6 +127,15 @@ impl Layout {
     fn delimiter(&self) -> String {
         char::from(self.dialect.delimiter).into()
     }
+}
+
+#[inline]
+fn repeats(header: &[String], records: &Records, row: Row) -> bool {
+    let first = records.field(row, 0);
+    // Behind a byte order mark, quotes were taken for text.
+    let is_alike = |name: &str| name.trim_matches('"') == header[0].trim_matches('"');
+    (first == header[0] || first.strip_prefix('\u{feff}').is_some_and(is_alike))
+        && records.fields(row).skip(1).eq(&header[1..])
 }
 
 /// `\r` for a file from a classic Mac, which has `\n` only inside quotes if at all.

@@ -93,14 +93,20 @@ impl<'a> Records<'a> {
         let mut text = vec![b'\n'; chunk.bytes.len() + 2];
         let (mut first_field, mut line) = (0, chunk.first_line());
         let (mut rest, mut written) = (chunk.bytes.as_slice(), 0);
+        let padding = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .take_while(|it| dialect.is_padding(**it))
+                .count()
+        };
         while !rest.is_empty() {
             let record = rest;
+            rest = &rest[padding(rest)..];
             // The parser would skip empty lines itself, but they belong to no record's line.
-            let mut has_ended = matches!(rest[0], b'\r' | b'\n');
+            let mut has_ended = matches!(rest.first(), Some(b'\r' | b'\n'));
             rest = &rest[usize::from(has_ended)..];
             while !has_ended {
-                let padding = rest.iter().take_while(|it| dialect.is_padding(**it));
-                rest = &rest[padding.count()..];
+                rest = &rest[padding(rest)..];
                 let (outcome, read, len) = parser.read_field(rest, &mut text[written..]);
                 (rest, written) = (&rest[read..], written + len);
                 has_ended = match outcome {

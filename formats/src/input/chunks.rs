@@ -77,18 +77,15 @@ impl Chunk {
     }
 
     pub fn text(&self) -> Result<&str> {
-        let text = str::from_utf8(&self.bytes);
-        // UTF-16 with no byte order mark is often valid UTF-8, but for its zeros.
-        let (offset, example) = match (memchr::memchr(0, &self.bytes), text) {
-            (Some(offset), _) if self.start.offset == 0 && offset < 4 => (offset, "utf-16le"),
-            (_, Err(error)) => (error.valid_up_to(), "windows-1252"),
-            (_, Ok(text)) => return Ok(text),
-        };
-        let byte = self.bytes[offset];
-        let error = invalid!(
-            "byte 0x{byte:02x} is not UTF-8 text; name the encoding, as in --encoding {example}"
-        );
-        Err(error.at_line(self.line_at(offset)))
+        str::from_utf8(&self.bytes).map_err(|error| {
+            let offset = error.valid_up_to();
+            let error = invalid!(
+                "byte 0x{:02x} is not UTF-8 text; name the encoding, as in \
+                 --encoding windows-1252 or --encoding utf-16le",
+                self.bytes[offset]
+            );
+            error.at_line(self.line_at(offset))
+        })
     }
 
     /// Sends what `parse` makes of a followed chunk. If it fails at some line, the rows before

@@ -61,7 +61,6 @@ impl Progress {
 pub struct Input {
     /// The file and the length that it had when it was opened. A followed pipe has none.
     stored: Option<(Arc<File>, u64)>,
-
     follows: bool,
     encoding: Option<&'static Encoding>,
     pub progress: Arc<Progress>,

@@ -18,6 +18,8 @@ fn a_file_as_people_save_it_loads_as_the_clean_one() {
         "\u{feff}\"id\",\"name\",\"price\"\r\n\"1\",\"Zoë\",\"10.5\"\r\n\"2\",\"Bo\",\"7.25\"",
         "id,name,price\r\n1,Zoë,10.5\r\n2,Bo,7.25\r\n",
         "id,name,price\r1,Zoë,10.5\r2,Bo,7.25\r",
+        "id,name,price\r1,Zoë,10.5\r2,Bo,7.25\n",
+        "id,name,price\r1,Zoë,10.5\n2,Bo,7.25\n",
         "id;name;price\n1;Zoë;10.5\n2;Bo;7.25\n",
         "id;name;price\n1;Zoë;10,5\n2;Bo;7,25\n",
         "sep=;\nid;name;price\n1;Zoë;10,5\n2;Bo;7,25\n",
@@ -31,10 +33,12 @@ fn a_file_as_people_save_it_loads_as_the_clean_one() {
         " id , name ,price \n1,Zoë, 10.5\n 2 ,Bo,7.25 \n",
         "id, name, price\n1, \"Zoë\", 10.5\n2, Bo, 7.25\n",
         "id, name, price\n1,\"Zoë\", 10.5\n2, Bo, 7.25\n",
+        "  \n\"id\", \"name\", \"price\"\n1, Zoë, 10.5\n  \n \"2\", Bo, 7.25\n  ",
         "Who,,Costs\nid,name,price\n1,Zoë,10.5\n2,Bo,7.25\n",
         "id,name,price,\n1,Zoë,10.5,\n2,Bo,7.25,\n",
         "id,name,price\n1,Zoë,10.5,\n2,Bo,7.25,\n",
         "id,name,price\n1,Zoë,10.5\n\u{feff}id,name,price\n2,Bo,7.25\n",
+        "\u{feff}\"id\",name,price\n1,Zoë,10.5\n\u{feff}\"id\",name,price\n2,Bo,7.25\n",
     ] {
         let loaded = load(file);
         assert_eq!(loaded.rows(), expected, "{file:?}");
@@ -63,6 +67,8 @@ fn quotes_keep_delimiters_line_breaks_and_quotes() {
 fn an_error_names_the_line_counting_breaks_inside_quotes_and_empty_lines() {
     let file = "a,b\r\n\"1\r\n2\",x\r\n\r\n3,y,z\r\n4,w\r\n";
     assert_refused(file, options!(), &["line 5", "3 fields", "--delimiter"]);
+    let spaced = "a, b\n\"1\", 2\n  \n3, 4, 5\n";
+    assert_refused(spaced, options!(), &["line 4", "3 fields"]);
 }
 
 #[test]
