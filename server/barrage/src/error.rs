@@ -1,5 +1,7 @@
 //! The one error type of the crate.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use arrow_schema::ArrowError;
 
 /// What a call returns.
@@ -52,3 +54,8 @@ macro_rules! too_large {
 }
 
 pub(crate) use {invalid, too_large};
+
+/// Arrow panics on some malformed input.
+pub(crate) fn contain<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).map_err(|_| invalid!("an Arrow message is malformed"))?
+}

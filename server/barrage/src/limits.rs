@@ -10,6 +10,8 @@ pub const HEADER_BYTES: usize = 16 << 20;
 pub const ROWS: u64 = 1 << 40;
 /// Values in one array of one batch.
 pub const ARRAY_VALUES: usize = i32::MAX as usize;
+/// Bytes in the parts of a stream's key that have a fixed size.
+pub const KEY_BYTES: usize = 1 << 20;
 /// Bytes in one published update, which is held in memory until it is complete.
 pub const PUBLISHED_BYTES: u64 = 1 << 30;
 /// Bytes of changes that are merged for a slow client. Past them it gets the table afresh.

@@ -6,7 +6,9 @@ use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::Schema;
 
 use super::row_map::{RowMap, Run};
-use crate::error::{Result, invalid};
+use crate::error::{Result, contain, invalid, too_large};
+use crate::limits::KEY_BYTES;
+use crate::wire::types::fixed_bytes;
 
 pub(super) struct KeyStore {
     /// Indexes into the stream's schema.
@@ -24,8 +26,15 @@ impl KeyStore {
             stream.index_of(name).map_err(missing)
         };
         let columns: Vec<usize> = names.iter().map(index).collect::<Result<_>>()?;
-        let field = |&column: &usize| SortField::new(stream.field(column).data_type().clone());
-        let converter = RowConverter::new(columns.iter().map(field).collect())?;
+        let types = || columns.iter().map(|&it| stream.field(it).data_type());
+        // The converter builds a null of each nested type, which no table has checked yet.
+        if types().map(fixed_bytes).fold(0, usize::saturating_add) > KEY_BYTES {
+            return Err(too_large!(
+                "the key {names:?} is past the limit of {KEY_BYTES} bytes"
+            ));
+        }
+        let fields = types().cloned().map(SortField::new).collect();
+        let converter = contain(|| Ok(RowConverter::new(fields)?))?;
         Ok(Self {
             columns,
             names,

@@ -154,6 +154,7 @@ impl Receiver {
         };
         Ok(committed.map(|(version, table_rows)| {
             self.received_bytes = 0;
+            self.decoder.mark_committed();
             Applied {
                 sequence,
                 version,

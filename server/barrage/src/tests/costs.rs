@@ -1,12 +1,17 @@
 //! What an update costs: in bytes, and in rows that a client has to shift.
 
+use std::sync::Arc;
+
+use arrow_array::UnionArray;
+use arrow_schema::{DataType, Field, UnionFields};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use ticktable::Settings;
 
 use super::client::Listener;
-use super::{batch, drain, numbers, rows_of, sorted, store, subscription};
+use super::{batch, drain, frame, integers, numbers, rows_of, sorted, store, subscription};
 use crate::send::keys::SortedKeys;
+use crate::wire::header::Header;
 use crate::{Frame, RowSet, Sender};
 
 #[test]
@@ -173,4 +178,14 @@ fn a_snapshot_is_cut_to_the_sizes_that_were_asked_for() {
             .to_string()
             .contains("max_message_size is 100")
     );
+}
+
+#[test]
+fn a_row_of_a_dense_union_is_sent_without_the_values_of_the_others() {
+    let members = UnionFields::from_fields([Field::new("n", DataType::Int64, true)]);
+    let (ids, offsets) = (vec![0; 1000].into(), (0..1000).collect());
+    let union = UnionArray::try_new(members, ids, Some(offsets), vec![integers(0..1000)]).unwrap();
+    let body = frame(&Header::default(), &[Arc::new(union.slice(7, 1))]).data_body;
+    // A type id, an offset and a value, each padded to eight bytes.
+    assert_eq!(body, [0_i64, 0, 7].map(i64::to_le_bytes).concat());
 }

@@ -296,6 +296,7 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
     table
         .add_column("time", parse_type("timestamp[s, tz=UTC]").unwrap())
         .unwrap();
+    table.add_column("day", DataType::Date32).unwrap();
     let enter = |column: &str, text: &str| {
         let text = Arc::new(StringArray::from(vec![text]));
         edit(
@@ -306,7 +307,9 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
     for (column, text) in [
         ("value", "-5"),
         ("price", "1.5"),
+        ("time", "9999-12-31 23:59:59"),
         ("time", "2024-05-02 09:00:00"),
+        ("day", "2024-05-02"),
     ] {
         enter(column, text).unwrap();
     }
@@ -315,6 +318,8 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
         ("price", "1.234"),
         ("price", "1e-30"),
         ("time", "2024-05-02 09:00:00.5"),
+        ("time", "9999-12-31 23:59:59.5"),
+        ("day", "2024-05-02T23:30:00-05:00"),
     ] {
         assert!(
             enter(column, text)
@@ -329,6 +334,7 @@ fn typed_text_is_read_as_the_type_of_its_column_unless_that_loses_something() {
         error,
         r#"column "value": "many" is not a value of type int64"#
     );
-    let expected = ["1", "-5", "1.50", "2024-05-02T09:00:00Z"].map(|it| Some(it.to_owned()));
+    let expected =
+        ["1", "-5", "1.50", "2024-05-02T09:00:00Z", "2024-05-02"].map(|it| Some(it.to_owned()));
     assert_eq!(rows_of(&table), [expected]);
 }

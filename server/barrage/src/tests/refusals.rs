@@ -1,13 +1,17 @@
 //! Bad input gets an error that names the cause, and changes nothing.
 
+use arrow_ipc::{Endianness, FieldArgs, MessageArgs, MessageHeader, NullArgs, SchemaArgs};
+use arrow_schema::{DataType, Field, Schema, UnionFields, UnionMode};
+use flatbuffers::FlatBufferBuilder;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::mirrors::{adding, publication};
 use super::{batch, drain, frame, integers, numbers, rows_of, store, subscription, viewport};
 use crate::wire::header::Header;
+use crate::wire::schema::schema_frame;
 use crate::wire::shifts::Shift;
-use crate::{Receiver, ReceiverOptions, Request, RowSet, Sender};
+use crate::{Frame, Receiver, ReceiverOptions, Request, RowSet, Sender};
 
 #[test]
 fn an_update_that_does_not_fit_the_stream_is_refused_whole() {
@@ -109,6 +113,86 @@ fn a_stream_that_ends_within_an_update_is_an_error() {
 }
 
 #[test]
+fn the_pieces_of_a_snapshot_share_one_limit_on_rows() {
+    let (_directory, store) = store();
+    let row = batch([(1, 1)]);
+    let piece = |keys| Header {
+        is_snapshot: true,
+        viewport: Some((0..1).into()),
+        ..adding(keys)
+    };
+    let as_many_as_may_be = frame(&piece(1..1 + (1 << 27)), row.columns());
+
+    let mut receiver = publication(&store, &row.schema());
+    receiver.push(frame(&piece(0..1), row.columns())).unwrap();
+    let error = receiver.push(as_many_as_may_be.clone()).unwrap_err();
+    assert_eq!(error.code(), "TooLarge");
+
+    // Rows that have been committed do not count.
+    let mut receiver = publication(&store, &row.schema());
+    receiver.push(frame(&adding(0..1), row.columns())).unwrap();
+    assert_eq!(receiver.push(as_many_as_may_be).unwrap(), None);
+}
+
+/// A schema whose columns all point at one description, as no writer of Arrow's would make it.
+fn made_up_schema(endianness: Endianness, name: &str, columns: usize) -> Frame {
+    let mut builder = FlatBufferBuilder::new();
+    let field = FieldArgs {
+        name: Some(builder.create_string(name)),
+        type_type: arrow_ipc::Type::Null,
+        type_: Some(arrow_ipc::Null::create(&mut builder, &NullArgs {}).as_union_value()),
+        ..FieldArgs::default()
+    };
+    let field = arrow_ipc::Field::create(&mut builder, &field);
+    let schema = SchemaArgs {
+        endianness,
+        fields: Some(builder.create_vector(&vec![field; columns])),
+        ..SchemaArgs::default()
+    };
+    let message = MessageArgs {
+        header_type: MessageHeader::Schema,
+        header: Some(arrow_ipc::Schema::create(&mut builder, &schema).as_union_value()),
+        ..MessageArgs::default()
+    };
+    let message = arrow_ipc::Message::create(&mut builder, &message);
+    builder.finish_minimal(message);
+    Frame {
+        data_header: builder.finished_data().to_vec().into(),
+        ..Frame::default()
+    }
+}
+
+#[test]
+fn a_schema_that_would_be_misread_or_fill_memory_is_refused() {
+    let keyed_by = |member| {
+        let key = Field::new_struct("id", vec![Field::new("member", member, true)], false);
+        let key = key.with_metadata([("ticktable:key".into(), "0".into())].into());
+        schema_frame(&Schema::new(vec![key]))
+    };
+    let long_name = "n".repeat(1 << 20);
+    for (schema, cause) in [
+        (made_up_schema(Endianness::Big, "n", 1), "little-endian"),
+        (
+            made_up_schema(Endianness::Little, &long_name, 100),
+            "data_header is past the limit",
+        ),
+        (
+            keyed_by(DataType::FixedSizeBinary(i32::MAX)),
+            "[\"id\"] is past the limit",
+        ),
+        (
+            keyed_by(DataType::Union(UnionFields::empty(), UnionMode::Sparse)),
+            "malformed",
+        ),
+    ] {
+        let (_directory, store) = store();
+        let mut receiver = Receiver::new(store, "t", ReceiverOptions::mirror(Vec::new()));
+        let error = receiver.push(schema).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error:?} lacks {cause:?}");
+    }
+}
+
+#[test]
 fn a_request_for_an_absurd_viewport_is_refused() {
     let error = Request::decode(&viewport(&[(0, 1 << 62)], false).encode()).unwrap_err();
     assert_eq!(error.code(), "TooLarge");
@@ -124,9 +208,7 @@ fn a_damaged_frame_never_panics_or_harms_the_table() {
     let table = store
         .create("source", numbers().key(["id"]).order_by(["value"]))
         .unwrap();
-    table
-        .add_column("note", arrow_schema::DataType::Utf8)
-        .unwrap();
+    table.add_column("note", DataType::Utf8).unwrap();
     table
         .append(&batch((0..6).map(|id| (id, 10 * id))))
         .unwrap();

@@ -1,17 +1,31 @@
 //! Reading Arrow's messages, and batches whose columns differ in length.
 
 use std::collections::{BTreeMap, HashMap};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::{read_dictionary, read_record_batch};
-use arrow_ipc::{DictionaryBatch, MetadataVersion, RecordBatchArgs};
+use arrow_ipc::{DictionaryBatch, Message, MetadataVersion, RecordBatchArgs};
 use arrow_schema::{DataType, SchemaRef};
-use flatbuffers::FlatBufferBuilder;
+use flatbuffers::{FlatBufferBuilder, InvalidFlatbuffer, VerifierOptions};
 
-use crate::error::{Result, invalid, too_large};
-use crate::limits::ARRAY_VALUES;
+use super::types::children;
+use crate::error::{Result, contain, invalid, too_large};
+use crate::limits::{ARRAY_VALUES, MESSAGE_BYTES};
+
+/// Many fields may point at the same bytes, which are counted each time.
+pub(super) fn read_message(data_header: &[u8]) -> Result<Message<'_>> {
+    let options = VerifierOptions {
+        max_apparent_size: MESSAGE_BYTES,
+        ..VerifierOptions::default()
+    };
+    arrow_ipc::root_as_message_with_opts(&options, data_header).map_err(|error| match error {
+        InvalidFlatbuffer::ApparentSizeTooLarge => {
+            too_large!("the data_header is past the limit of {MESSAGE_BYTES} bytes")
+        }
+        _ => invalid!("the data_header is not an Arrow message"),
+    })
+}
 
 /// Reads the batches of one schema.
 pub(super) struct Batches {
@@ -22,6 +36,9 @@ pub(super) struct Batches {
 
 impl Batches {
     pub fn new(schema: arrow_ipc::Schema, version: MetadataVersion) -> Result<Self> {
+        if !schema.endianness().equals_to_target_endianness() {
+            return Err(invalid!("a stream must be little-endian"));
+        }
         Ok(Self {
             schema: contain(|| Ok(arrow_ipc::convert::fb_to_schema(schema)))?.into(),
             dictionaries: HashMap::new(),
@@ -79,16 +96,8 @@ impl Batches {
 }
 
 fn nested_arrays(data_type: &DataType) -> usize {
-    use DataType::*;
-    let count = |field: &arrow_schema::FieldRef| 1 + nested_arrays(field.data_type());
-    match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => count(item),
-        FixedSizeList(item, _) | Map(item, _) => count(item),
-        RunEndEncoded(ends, values) => count(ends) + count(values),
-        Struct(fields) => fields.iter().map(count).sum(),
-        Union(fields, _) => fields.iter().map(|(_, field)| count(field)).sum(),
-        _ => 0,
-    }
+    let count = |child| 1 + nested_arrays(child);
+    children(data_type).into_iter().map(count).sum()
 }
 
 fn with_length(batch: arrow_ipc::RecordBatch, length: i64) -> FlatBufferBuilder<'static> {
@@ -133,9 +142,4 @@ fn check(batch: arrow_ipc::RecordBatch, body: &Buffer) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Arrow's readers panic on some malformed input.
-fn contain<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).map_err(|_| invalid!("an Arrow message is malformed"))?
 }

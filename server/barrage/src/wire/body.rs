@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, OffsetSizeTrait};
+use arrow_array::{Array, ArrayRef, OffsetSizeTrait, UInt64Array};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_ipc::{FieldNode, MessageArgs, MessageHeader, MetadataVersion, RecordBatchArgs};
 use arrow_schema::DataType;
+use arrow_select::take::take;
 use flatbuffers::FlatBufferBuilder;
 
 use super::request::Options;
@@ -85,7 +86,9 @@ impl Body {
                 }
             }
             DataType::Union(fields, _) => {
-                let union = array.as_union();
+                // A slice of a dense union still has every value of its children.
+                let union = take(array, &UInt64Array::from_iter_values(0..len as u64), None)?;
+                let union = union.as_union();
                 self.buffers.push(union.type_ids().inner().clone());
                 self.buffers
                     .extend(union.offsets().map(|it| it.inner().clone()));

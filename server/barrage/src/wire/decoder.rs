@@ -5,7 +5,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::Buffer;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::batches::Batches;
+use super::batches::{Batches, read_message};
 use super::header::Header;
 use super::request::Options;
 use super::{Frame, nulls};
@@ -35,6 +35,8 @@ struct Partial {
 pub(crate) struct Decoder {
     options: Options,
     most_rows: u64,
+    /// In the updates that have not been committed. The pieces of a snapshot add up.
+    held_rows: u64,
     batches: Option<Batches>,
     /// The schema without any lists around its columns.
     schema: SchemaRef,
@@ -47,6 +49,7 @@ impl Decoder {
         Self {
             options,
             most_rows,
+            held_rows: 0,
             batches: None,
             schema: Schema::empty().into(),
             subscribed: Vec::new(),
@@ -58,11 +61,14 @@ impl Decoder {
         self.partial.is_some()
     }
 
+    pub fn mark_committed(&mut self) {
+        self.held_rows = 0;
+    }
+
     pub fn push(&mut self, frame: Frame) -> Result<Option<Event>> {
         let message = (!frame.data_header.is_empty())
-            .then(|| arrow_ipc::root_as_message(&frame.data_header))
-            .transpose()
-            .map_err(|_| invalid!("the data_header is not an Arrow message"))?;
+            .then(|| read_message(&frame.data_header))
+            .transpose()?;
         if let Some(message) = message
             && let Some(schema) = message.header_as_schema()
         {
@@ -158,8 +164,9 @@ impl Decoder {
         let modifies_left: Vec<u64> = header.modified.iter().map(|rows| rows.len()).collect();
         let adds_left = header.included().len();
         let rows = adds_left + modifies_left.iter().max().unwrap_or(&0);
-        if rows > self.most_rows {
-            let most = self.most_rows;
+        self.held_rows = self.held_rows.saturating_add(rows);
+        if self.held_rows > self.most_rows {
+            let (rows, most) = (self.held_rows, self.most_rows);
             return Err(too_large!(
                 "an update claims {rows} rows; the limit is {most}"
             ));

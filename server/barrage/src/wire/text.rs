@@ -13,10 +13,12 @@ pub fn read_text(column: &Field, texts: &StringArray) -> Result<ArrayRef> {
     let declared = plain(column.data_type());
     let read = |texts: &StringArray| match &declared {
         DataType::Timestamp(unit, zone) => {
-            let finest = DataType::Timestamp(TimeUnit::Nanosecond, zone.clone());
+            let read = |unit| cast(texts, &DataType::Timestamp(unit, zone.clone()));
             // Nanoseconds reach only a few centuries.
-            cast(texts, &finest).or_else(|_| cast(texts, &DataType::Timestamp(*unit, zone.clone())))
+            read(TimeUnit::Nanosecond).or_else(|_| read(TimeUnit::Microsecond.max(*unit)))
         }
+        // Only `date64` keeps a time of day, and only `date32` reads years past 9999.
+        DataType::Date32 => cast(texts, &DataType::Date64).or_else(|_| cast(texts, &declared)),
         DataType::Time32(_) | DataType::Time64(_) => {
             cast(texts, &DataType::Time64(TimeUnit::Nanosecond))
         }

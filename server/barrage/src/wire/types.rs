@@ -30,6 +30,36 @@ pub fn plain(data_type: &DataType) -> DataType {
     }
 }
 
+/// The types of the arrays that lie directly within one of this type, in a batch.
+pub(super) fn children(data_type: &DataType) -> Vec<&DataType> {
+    match data_type {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+            vec![item.data_type()]
+        }
+        FixedSizeList(item, _) | Map(item, _) => vec![item.data_type()],
+        RunEndEncoded(ends, values) => vec![ends.data_type(), values.data_type()],
+        Struct(fields) => fields.iter().map(|it| it.data_type()).collect(),
+        Union(fields, _) => fields.iter().map(|(_, it)| it.data_type()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// About the bytes of one value, even a null, if each list in it has one item.
+pub(crate) fn fixed_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        FixedSizeBinary(width) => (*width as usize).max(1),
+        FixedSizeList(item, len) => {
+            fixed_bytes(item.data_type()).saturating_mul((*len as usize).max(1))
+        }
+        Dictionary(_, values) => fixed_bytes(values),
+        _ => {
+            let own = data_type.primitive_width().unwrap_or(1);
+            let children = children(data_type).into_iter().map(fixed_bytes);
+            children.fold(own, usize::saturating_add)
+        }
+    }
+}
+
 /// The nearest type that all of Deephaven's clients read, and its name in Java.
 pub(super) fn deephaven(data_type: &DataType) -> (DataType, String) {
     let data_type = plain(data_type);
