@@ -13,13 +13,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::packed::{Cells, FixedSlot, PackedRow, RowLayout, WIDEST_SLOT};
 use super::{seal, unseal};
-use crate::column::{Kind, Shape};
+use crate::column::{CHUNK_ROWS, Shape};
 use crate::error::{Error, Result, corrupt, invalid};
 use crate::limits;
 use crate::protocol::Tick;
 use crate::value::{Collation, type_name};
 
-const CHUNK_ROWS: u64 = 1 << 16;
 /// For tables in which a write has to move bytes.
 const SMALL_CHUNK_ROWS: u64 = 1 << 12;
 const FIXED_BLOCK_BYTES: u64 = 16 << 20;
@@ -166,11 +165,7 @@ impl Definition {
                 Shape::of(field.data_type()).map_err(|e| e.within("column", field.name()))?;
             let is_key = structure.key.contains(&index);
             nodes += shape.nodes();
-            let plain_width = if let Kind::Fixed(width) = shape.kind() {
-                Some(width)
-            } else {
-                None
-            };
+            let plain_width = shape.plain_width();
             let collation = Collation::of(field.data_type());
             let is_float_key = is_key && collation.is_some_and(Collation::is_float);
             columns.push(Column {

@@ -9,13 +9,11 @@ use std::ops::Range;
 use super::fixed::Fixed;
 use super::int::Int;
 use super::storage::Target;
-use super::{Fit, Lane, Scratch, Shape, Sink, Source, bits};
+use super::{CHUNK_ROWS, Fit, Lane, Scratch, Shape, Sink, Source, bits};
 use crate::Result;
 
 /// Unused entries that are never worth a rewrite.
 const SLACK_ENTRIES: usize = 1024;
-/// The most rows that a chunk holds.
-const CHUNK_ROWS: usize = 1 << 16;
 /// Work on every entry is taken on when there is a row to copy for every so many of them.
 const ENTRIES_PER_ROW: usize = 4;
 
@@ -137,7 +135,7 @@ impl Dictionary<'_> {
         let worthwhile = if theirs <= ours {
             theirs <= rows.len() * ENTRIES_PER_ROW
         } else if from.is_foreign() {
-            !mostly_dead(theirs, rows.len().max(CHUNK_ROWS))
+            !mostly_dead(theirs, rows.len().max(CHUNK_ROWS as usize))
         } else {
             !mostly_dead(theirs, from.len(node))
         };

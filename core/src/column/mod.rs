@@ -54,13 +54,8 @@ pub(crate) use scratch::Scratch;
 pub(crate) use shape::Shape;
 pub(crate) use storage::{Lane, Sink, Source};
 
-/// A column's layout, as far as callers can take a short cut for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    /// Values of this many bytes.
-    Fixed(usize),
-    Other,
-}
+/// The most rows that a chunk holds.
+pub(crate) const CHUNK_ROWS: u64 = 1 << 16;
 
 /// Whether a change found room in its column.
 #[must_use]

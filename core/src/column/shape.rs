@@ -2,7 +2,6 @@
 
 use arrow_schema::{DataType, TimeUnit, UnionFields, UnionMode};
 
-use super::Kind;
 use super::int::Int;
 use super::view::VIEW_BYTES;
 use crate::error::invalid;
@@ -86,11 +85,12 @@ impl Shape {
         }
     }
 
+    /// The width of its values, if all have the same.
     #[inline]
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn plain_width(&self) -> Option<usize> {
         match self.layout {
-            Layout::Fixed(width) => Kind::Fixed(width),
-            _ => Kind::Other,
+            Layout::Fixed(width) => Some(width),
+            _ => None,
         }
     }
 

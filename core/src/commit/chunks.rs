@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::draft::Draft;
 use crate::catalog::definition::{Definition, TableKind};
 use crate::catalog::packed::PackedRow;
-use crate::column::{Fit, Kind, Lane, Scratch, Sink};
+use crate::column::{Fit, Lane, Scratch, Sink};
 use crate::error::{Error, Result, invalid};
 use crate::os::mapping::WordExt;
 use crate::read::reader::{Placed, column_of};
@@ -235,7 +235,7 @@ impl<'a> Draft<'a, '_> {
     ) -> Result<Fit> {
         let shape = &definition.columns[column].shape;
         let (mut sink, scratch) = self.sink_of(definition, chunk, column, len)?;
-        if let (Kind::Fixed(width), 2..) = (shape.kind(), rows.len()) {
+        if let (Some(width), 2..) = (shape.plain_width(), rows.len()) {
             sink.reserve(0, Lane::Values, (len + rows.len()) * width)?;
         }
         for row in rows {
@@ -304,7 +304,7 @@ impl<'a> Draft<'a, '_> {
         );
         for compacting in [false, true] {
             let (mut sink, scratch) = self.sink(target);
-            if let Kind::Fixed(width) = shape.kind() {
+            if let Some(width) = shape.plain_width() {
                 sink.reserve(
                     0,
                     Lane::Values,

@@ -3,7 +3,7 @@
 use super::reader::{Placed, Reader, StoredRow, column_of};
 use crate::catalog::definition::{TableKind, WHOLE_ORDER};
 use crate::catalog::packed::PackedRow;
-use crate::column::{Kind, Lane, Source};
+use crate::column::{Lane, Source};
 use crate::storage::chunk::Chunk;
 use crate::storage::index::Index;
 use crate::storage::root::Root;
@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
             definition.same_key(&row, key, spill).then_some(row)
         };
         let wanted = key.cell(first).and_then(<[u8]>::as_array::<8>);
-        if let (Kind::Fixed(8), Some(wanted)) = (definition.columns[first].shape.kind(), wanted) {
+        if let (Some(8), Some(wanted)) = (definition.columns[first].plain_width, wanted) {
             let (cells, _) = source.buffer(0, Lane::Values).as_chunks::<8>();
             let cells = cells[..source.len(0)].iter().enumerate();
             return cells
