@@ -17,14 +17,17 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use arrow_select::{concat::concat_batches, filter::filter_record_batch};
 use sha2::{Digest, Sha256};
-use ticktable::{Settings, Store, Table, TableSpec, Value};
-use ticktable_sql::inner_store;
+use ticktable::{Store, Table, TableSpec, Value};
 
 use crate::connector::Route;
+use crate::inner::InnerTable;
 use crate::progress::{Progress, Report};
 
-const INNER_STORE: &str = "connectors";
-const TABLE: &str = "status";
+const BOARD: InnerTable = InnerTable {
+    folder: "connectors",
+    name: "status",
+    format: 1,
+};
 const POST_EVERY: Duration = Duration::from_millis(200);
 
 /// The first column is the name of the lock, which is not shown.
@@ -61,18 +64,15 @@ impl Post {
         name: Option<&str>,
         progress: &Progress,
     ) -> Result<Option<Self>> {
-        let inner = inner_store(store, INNER_STORE)?;
+        let table = BOARD.find_or_create(store, TableSpec::new(schema()).key(["lock"]))?;
         let identity = [route.direction.name(), &route.table, &route.location].join("\n");
         let lock_name = format!(".{}.lock", hex::encode(&Sha256::digest(identity)[..16]));
-        let path = inner.path().join(&lock_name);
+        let path = BOARD.directory(store).join(&lock_name);
         let Some(lock) = try_lock(&path).with_context(|| format!("cannot lock {path:?}"))? else {
             return Ok(None);
         };
-        let mut settings = Settings::default();
-        settings.ring_bytes = ticktable::limits::MIN_RING_BYTES;
-        let spec = TableSpec::new(schema()).key(["lock"]).settings(settings);
         let poster = Poster {
-            table: (inner.create(TABLE, spec.exist_ok(true))?).with_write_timeout(Some(POST_EVERY)),
+            table: table.with_write_timeout(Some(POST_EVERY)),
             lock_name,
             name: name.map(String::from),
             route: route.clone(),
@@ -151,11 +151,10 @@ impl Poster {
 
 /// A row for each connector that runs on the store, in whatever process.
 pub fn connectors_table(store: &Store) -> ticktable_sql::Result<RecordBatch> {
-    let directory = store.path().join(format!(".{INNER_STORE}"));
-    let found = directory.exists().then(|| inner_store(store, INNER_STORE));
-    let batches = match found.transpose()?.map(|inner| inner.table(TABLE)) {
-        None | Some(Err(ticktable::Error::NotFound(_))) => Vec::new(),
-        Some(table) => table?.snapshot()?.batches()?,
+    let directory = BOARD.directory(store);
+    let batches = match BOARD.find(store)? {
+        None => Vec::new(),
+        Some(table) => table.snapshot()?.batches()?,
     };
     let all = concat_batches(&schema(), &batches)?;
     let is_held = |lock: Option<&str>| {

@@ -12,11 +12,13 @@
 mod attempts;
 mod board;
 mod connector;
+mod inner;
 mod progress;
 mod secrets;
 
 pub use attempts::{run_command, run_served};
 pub use board::connectors_table;
 pub use connector::{Connector, Direction, Failure, Route};
+pub use inner::InnerTable;
 pub use progress::Progress;
 pub use secrets::{Secrets, Setting, without_credentials};

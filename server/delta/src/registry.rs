@@ -4,14 +4,16 @@
 use anyhow::Result;
 use deltalake::arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
-use ticktable::{Settings, Store, Table, TableSpec, Version};
-use ticktable_sql::inner_store;
+use ticktable::{Store, Table, TableSpec, Version};
+use ticktable_connect::InnerTable;
 
 use crate::lake::{Address, Commit};
 
-const INNER_STORE: &str = "delta";
-/// The number is the version of the format.
-const TABLE: &str = "archives-1";
+const ENTRIES: InnerTable = InnerTable {
+    folder: "delta",
+    name: "archives",
+    format: 1,
+};
 
 /// This is a stored format.
 #[derive(Default, Serialize, Deserialize)]
@@ -33,14 +35,10 @@ pub(crate) struct Restored {
 
 impl Entry {
     pub fn of(store: &Store, table: &Table) -> Result<Self> {
-        if !store.path().join(format!(".{INNER_STORE}")).exists() {
+        let Some(entries) = ENTRIES.find(store)? else {
             return Ok(Self::default());
-        }
-        let row = match inner_store(store, INNER_STORE)?.table(TABLE) {
-            Err(ticktable::Error::NotFound(_)) => None,
-            entries => entries?.get(&*table.id().to_string())?,
         };
-        match row {
+        match entries.get(&*table.id().to_string())? {
             Some(row) => Ok(serde_json::from_str(row.row().get::<&str>("entry")?)?),
             None => Ok(Self::default()),
         }
@@ -55,11 +53,8 @@ impl Entry {
 
     pub fn save(&self, store: &Store, table: &Table) -> Result<()> {
         let fields = ["id", "entry"].map(|name| Field::new(name, DataType::Utf8, false));
-        let mut settings = Settings::default();
-        settings.ring_bytes = ticktable::limits::MIN_RING_BYTES;
-        let spec = TableSpec::new(Schema::new(fields.to_vec()));
-        let spec = spec.key(["id"]).settings(settings).exist_ok(true);
-        let entries = inner_store(store, INNER_STORE)?.create(TABLE, spec)?;
+        let spec = TableSpec::new(Schema::new(fields.to_vec())).key(["id"]);
+        let entries = ENTRIES.find_or_create(store, spec)?;
         entries.upsert_row((&*table.id().to_string(), &*serde_json::to_string(self)?))?;
         Ok(())
     }
