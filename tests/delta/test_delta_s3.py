@@ -27,6 +27,10 @@ pause()
 
 @pytest.fixture
 def settings(monkeypatch, start):
+    return serve_bucket(monkeypatch, start)
+
+
+def serve_bucket(monkeypatch, start):
     """With an endpoint and credentials given, the client looks for neither."""
     for name in list(os.environ):
         if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY"):
@@ -54,6 +58,14 @@ def flags(settings):
     return [f"--option={name}={value}" for name, value in settings.items()]
 
 
+def from_environment(settings, monkeypatch):
+    """The same, with each secret in a variable."""
+    secrets = [name for name in settings if "access_key" in name]
+    for name in secrets:
+        monkeypatch.setenv(f"TEST_{name}", settings[name])
+    return settings | {name: f"env:TEST_{name}" for name in secrets}
+
+
 def test_a_table_goes_to_s3_and_back_and_no_secret_is_stored(settings, monkeypatch, store):
     log = tt.create("log", {"n": "int64"}, keep_rows=2)
     for n in range(3):
@@ -62,9 +74,7 @@ def test_a_table_goes_to_s3_and_back_and_no_secret_is_stored(settings, monkeypat
     with pytest.raises(tt.InvalidData, match="give it as aws_access_key_id=env:VARIABLE"):
         history("log")
 
-    for name in "aws_access_key_id", "aws_secret_access_key":
-        monkeypatch.setenv(f"TEST_{name}", settings[name])
-    indirect = settings | {name: f"env:TEST_{name}" for name in settings if "access_key" in name}
+    indirect = from_environment(settings, monkeypatch)
     log.append({"n": 3})
     run("dump", "log", URL, *flags(indirect))
     assert sorted(numbers(history("log"))) == list(range(4))
@@ -75,3 +85,16 @@ def test_a_table_goes_to_s3_and_back_and_no_secret_is_stored(settings, monkeypat
     assert SECRET not in refusal("dump", "log", f"s3://{SECRET}/lake", *flags(settings))
     [registry] = Path(store).glob(".delta/*.tick")
     assert SECRET.encode() not in registry.read_bytes()
+
+
+def test_one_query_reads_histories_from_two_buckets_of_one_name(monkeypatch, start):
+    for name, rows in {"here": range(3), "there": range(3, 6)}.items():
+        settings = from_environment(serve_bucket(monkeypatch, start), monkeypatch)
+        log = tt.create(name, {"n": "int64"}, keep_rows=1)
+        # The first two come to a file of their own, which expires whole.
+        for batch in [], rows[:2], rows[2:]:
+            for n in batch:
+                log.append({"n": n})
+            run("dump", name, URL, *flags(settings))
+    both = tt.sql("SELECT n FROM history('here') UNION ALL SELECT n FROM history('there')")
+    assert sorted(numbers(both)) == list(range(6))

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -249,11 +250,19 @@ def test_many_commits_leave_few_files_and_a_checkpoint_and_only_our_orphans_are_
     for file in live, orphan, theirs:
         os.utime(file, (0, 0))
     sink = follow("dump", "log", "lake", interval="1ms")
+    checkpoints, earlier = [], time.time() - 7200
     for n in range(1000, 1032):
         log.append({"n": n})
         caught_up(log, "lake", sink)
+        if n < 1004:
+            lake = DeltaTable("lake")
+            lake.create_checkpoint()
+            checkpoints.append(Path(f"lake/_delta_log/{lake.version():020}.checkpoint.parquet"))
+            os.utime(checkpoints[-1], (earlier, earlier))
     eventually(lambda: not orphan.exists())
     stop(sink)
+    assert [it.exists() for it in checkpoints] == [True, False, False, True]
+    assert sorted(numbers(read("lake", version=3))) == list(range(1003))
     assert live.exists() and theirs.exists() and Path("lake/_delta_log/_last_checkpoint").exists()
     assert len(DeltaTable("lake").file_uris()) < 16
     assert replayed("lake") == bag(log)

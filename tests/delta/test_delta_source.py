@@ -104,6 +104,57 @@ def test_a_table_catches_up_although_the_files_between_were_vacuumed():
         assert parts(updates.poll(0)) == [[], [2], []]
 
 
+def test_an_append_table_catches_up_although_a_file_that_a_delete_left_was_vacuumed():
+    for n in 1, 2, 3:
+        write_deltalake("lake", sizes([n], 0), mode="append")
+    run("load", "log", "lake")
+    DeltaTable("lake").delete("id = 1")
+    files = set(DeltaTable("lake").file_uris())
+    DeltaTable("lake").delete("id = 2")
+    [vacuumed] = files - set(DeltaTable("lake").file_uris())
+    Path(vacuumed).unlink()
+    assert "went on from version 4" in run("load", "log", "lake")
+    assert numbers(tt.open("log").snapshot(), "id") == [3]
+
+
+def commit_file(version):
+    return Path(f"lake/_delta_log/{version:020}.json")
+
+
+def behind_a_checkpoint():
+    """A table that has version 1 of 3, and the files of that version. Version 2 changes a row."""
+    for n in 1, 2:
+        write_deltalake("lake", sizes([n], 0), mode="append")
+    run("load", "book", "lake", "--key", "id")
+    files = DeltaTable("lake").file_uris()
+    DeltaTable("lake").update({"size": "9"})
+    write_deltalake("lake", sizes([3], 0), mode="append")
+    DeltaTable("lake").create_checkpoint()
+    return tt.open("book"), files
+
+
+@pytest.mark.parametrize("cleaned", [[0], [0, 1, 2]], ids=str)
+def test_a_table_catches_up_although_the_log_was_cleaned(cleaned):
+    book, _ = behind_a_checkpoint()
+    for version in cleaned:
+        commit_file(version).unlink()
+    assert "went on from version 3" in run("load", "book", "lake")
+    assert bag(book) == {(1, 9): 1, (2, 9): 1, (3, 0): 1}
+
+
+@pytest.mark.parametrize("unreadable", ["rows", "log"])
+def test_no_commit_is_skipped_for_a_file_that_cannot_be_read_for_now(unreadable):
+    book, files = behind_a_checkpoint()
+    file = Path(files[0]) if unreadable == "rows" else commit_file(0)
+    contents, version = file.read_bytes(), book.version
+    file.write_bytes(b"?" * len(contents))
+    assert "cannot read" in refusal("load", "book", "lake")
+    file.write_bytes(contents)
+    with book.subscribe(since=version) as updates:
+        assert run("load", "book", "lake") == ""
+        assert [parts(updates.poll(0)) for _ in range(2)] == [[[], [1, 2], []], [[3], [], []]]
+
+
 def test_a_restored_table_has_its_key_order_settings_and_positions_and_its_sink_goes_on():
     columns = {"id": "int64", "price": "int64", "time": "timestamp[s]"}
     shape = {"key": "id", "order_by": [("price", "descending")]}

@@ -95,9 +95,10 @@ impl TableProvider for TableHistory {
         let (this, runtime) = (self.clone(), Handle::current());
         let parts = tokio::task::spawn_blocking(move || this.find_parts(&runtime)).await;
         let parts = parts.map_err(|cause| Error::new(ErrorKind::Internal, cause.to_string()))??;
-        let plan = (parts.plan(session, &self.schema)).map_err(|it| of_sql(&it, Vec::new()))?;
-        let view = ViewTable::new(plan, None);
-        view.scan(session, projection, filters, limit).await
+        let failed = |cause: anyhow::Error| of_sql(&cause, Vec::new());
+        let session = parts.lake.own_session(session).map_err(failed)?;
+        let view = ViewTable::new(parts.plan(&session, &self.schema).map_err(failed)?, None);
+        view.scan(&session, projection, filters, limit).await
     }
 }
 

@@ -4,7 +4,7 @@
 //! and all that had expired by then. It has the table's columns and no others. Which rows are live
 //! is told by the names of its files, and all else by its properties and its last commit.
 //!
-//! The code blocks. Only `lake` knows that the `deltalake` crate does not.
+//! The code blocks: `lake` waits for the `deltalake` crate, which does not.
 
 #![warn(missing_docs)]
 

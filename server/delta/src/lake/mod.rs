@@ -2,17 +2,16 @@
 
 mod address;
 mod durable;
+mod scan;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use datafusion::catalog::Session;
-use deltalake::delta_datafusion::{DeltaScanConfig, DeltaScanNext};
 use deltalake::kernel::transaction::TransactionError;
 use deltalake::kernel::{Action, LogicalFileView, Snapshot};
-use deltalake::logstore::object_store::{self, ObjectStoreExt};
+use deltalake::logstore::object_store::{ObjectMeta, ObjectStoreExt};
 use deltalake::logstore::{
     CommitOrBytes, LogStoreRef, StorageConfig, get_actions, logstore_for, logstore_with,
 };
@@ -22,7 +21,7 @@ use ticktable_connect::Progress;
 use tokio::runtime::{Builder, Handle, Runtime};
 use uuid::Uuid;
 
-use crate::failure::{refusal, refuse};
+use crate::failure::{is_missing, refusal, refuse};
 pub(crate) use address::Address;
 pub(crate) use durable::UNFINISHED;
 
@@ -85,12 +84,6 @@ impl Lake {
         doing: &str,
         work: impl AsyncFn() -> Result<T, E>,
     ) -> Result<T> {
-        let is_missing = |error: &anyhow::Error| {
-            matches!(
-                error.downcast_ref(),
-                Some(object_store::Error::NotFound { .. })
-            )
-        };
         loop {
             match (self.run(doing, work()), self.patience.get()) {
                 (Err(error), Some(progress)) if !progress.is_stopping() && !is_missing(&error) => {
@@ -152,6 +145,26 @@ impl Lake {
         Ok(entry.map(|it| get_actions(commit, &it)).transpose()?)
     }
 
+    /// The files of its checkpoints, the oldest first.
+    pub fn checkpoints(&self) -> Result<Vec<(Commit, ObjectMeta)>> {
+        let files = self.log.object_store(None);
+        let listing = async || files.list(Some(self.log.log_path())).try_collect().await;
+        let log: Vec<ObjectMeta> = self.request("read", listing)?;
+        let checkpoints = log.into_iter().filter_map(|file| {
+            let (commit, _) = file.location.filename()?.split_once(".checkpoint.")?;
+            Some((commit.parse::<Commit>().ok()?, file))
+        });
+        let mut checkpoints: Vec<_> = checkpoints.collect();
+        checkpoints.sort_by_key(|(commit, _)| *commit);
+        Ok(checkpoints)
+    }
+
+    /// False if the log has been cleaned of a commit, or of all that leads to it.
+    pub fn reaches(&self, commit: Commit) -> Result<bool> {
+        Ok(self.entry(commit)?.is_some()
+            && (self.entry(0)?.is_some() || self.checkpoints()?.iter().any(|it| it.0 <= commit)))
+    }
+
     /// False if another writer has made that commit. The crate's own commit would then try the
     /// next, whatever the other has written, unless both touch the same files.
     pub fn try_commit(&self, commit: Commit, actions: &[Action]) -> Result<bool> {
@@ -187,22 +200,5 @@ impl Lake {
     pub fn delete(&self, file: &str) -> Result<()> {
         let (files, path) = (self.log.object_store(None), Path::from(file));
         self.request("clean", async || files.delete(&path).await)
-    }
-
-    /// The rows as a table of DataFusion, which `session` learns how to reach.
-    pub fn scan(
-        &self,
-        session: &dyn Session,
-        snapshot: &Arc<Snapshot>,
-        file_column: Option<&str>,
-    ) -> Result<DeltaScanNext> {
-        // The crate would keep the first client for a host, whatever its credentials.
-        let files = self.log.root_object_store(None);
-        (session.runtime_env()).register_object_store(self.log.root_url(), files);
-        let mut config = DeltaScanConfig::new_from_session(session);
-        (config.wrap_partition_values, config.schema_force_view_types) = (false, false);
-        config.file_column_name = file_column.map(String::from);
-        let scan = DeltaScanNext::new(snapshot.clone(), config).map_err(refusal);
-        scan.with_context(|| format!("cannot read {}", self.name))
     }
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use deltalake::checkpoints::{cleanup_metadata, create_checkpoint};
 use deltalake::table::config::TablePropertiesExt;
-use deltalake::{DeltaTable, DeltaTableError};
+use deltalake::{DeltaTable, DeltaTableError, ObjectMeta};
 use futures::TryStreamExt;
+use serde::Deserialize;
 
 use super::feed::CHANGES;
 use super::shelves::{FILE_BYTES, now_millis};
@@ -81,6 +82,33 @@ impl Upkeep {
             }
             self.lake
                 .run("clean the log of", cleanup_metadata(&table, None))?;
+            self.thin_checkpoints()?;
+        }
+        Ok(())
+    }
+
+    /// Each lists all the files that went within the retention, so that together they would grow
+    /// with its square. With the commits, one of each hour leads to every version.
+    fn thin_checkpoints(&self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Last {
+            version: Commit,
+        }
+        let last: Last = serde_json::from_slice(&self.lake.get("_delta_log/_last_checkpoint")?)?;
+        let hour = VACUUM_EVERY.as_millis() as i64;
+        let written = |file: &ObjectMeta| file.last_modified.timestamp_millis();
+        let mut old = self.lake.checkpoints()?;
+        old.retain(|(commit, file)| {
+            *commit < last.version
+                && written(file) < now_millis() - hour
+                && file.location.as_ref().ends_with(".checkpoint.parquet")
+        });
+        // A reader may have started from the newest a moment ago.
+        old.pop();
+        for ((_, before), (_, file)) in old.iter().zip(old.iter().skip(1)) {
+            if written(before) / hour == written(file) / hour {
+                self.lake.delete(file.location.as_ref())?;
+            }
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use deltalake::logstore::get_actions;
 use crate::archive::file::{Batches, DataFile, Shelf, live_files, live_rows};
 use crate::archive::types::{convert_batch, plain_schema};
 use crate::archive::{Archive, Found};
+use crate::failure::is_missing;
 use crate::lake::{Commit, Lake};
 use crate::multiset::cancel;
 
@@ -51,8 +52,12 @@ impl Edition {
     }
 
     pub fn next(&self) -> Result<Self> {
-        let delta = self.lake.advance(&self.delta, self.commit() + 1)?;
-        Self::of(&self.lake, delta)
+        let (lake, next) = (&self.lake, self.commit() + 1);
+        match (lake.advance(&self.delta, next)).and_then(|delta| Self::of(lake, delta)) {
+            // The checkpoint that this edition rests on has gone, but there may be another.
+            Err(cause) if is_missing(&cause) => Self::at(lake, next),
+            edition => edition,
+        }
     }
 
     fn of(lake: &Lake, delta: Arc<Snapshot>) -> Result<Self> {

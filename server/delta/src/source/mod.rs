@@ -14,8 +14,8 @@ use ticktable::{Store, Table};
 use ticktable_connect::{Connector, Direction, Failure, Progress, Route};
 use ticktable_terminal::creation::Creation;
 
-use crate::failure::{classified, refusal, refuse};
-use crate::lake::{Address, Lake, runtime};
+use crate::failure::{classified, is_missing, refusal, refuse};
+use crate::lake::{Address, Commit, Lake, runtime};
 use crate::registry::Entry;
 pub(crate) use edition::Edition;
 pub(crate) use target::Target;
@@ -121,8 +121,10 @@ fn resume(target: &Target, table: &Table, latest: Edition) -> Result<Edition> {
         }
         Some(&commit) if commit == latest.commit() => {}
         Some(&commit) => match Edition::at(&latest.lake, commit) {
-            Ok(edition) => return Ok(edition),
-            Err(cause) => skip_to(target, table, (None, &latest), &cause)?,
+            Err(cause) if is_vacuumed(&latest.lake, commit, &cause)? => {
+                skip_to(target, table, (None, &latest), &cause)?;
+            }
+            edition => return edition,
         },
         None => {
             let is_as_restored = Entry::of(target.store, table)?.restored.is_some_and(|it| {
@@ -142,29 +144,29 @@ fn resume(target: &Target, table: &Table, latest: Edition) -> Result<Edition> {
 
 /// Brings the table to the next commit or, if that cannot be read any more, to the last.
 fn advance(target: &Target, table: &Table, edition: &Edition) -> Result<Edition> {
-    let read = || -> Result<_> {
+    let step = || -> Result<Edition> {
         let next = edition.next()?;
-        Ok((next.difference(edition)?, next))
+        match next.difference(edition)? {
+            Some(difference) => target.apply(table, (edition, &next), difference)?,
+            None => target.refill(table, Some(edition), &next)?,
+        }
+        Ok(next)
     };
-    // A scan's error does not tell a missing file from a store that is out of reach. So a commit is
-    // given up only if it fails again just after the log could be read.
-    let outcome = match read() {
-        Err(_) if edition.still_exists()? => read(),
-        outcome => outcome,
-    };
-    match outcome {
-        Ok((Some(difference), next)) => target
-            .apply(table, (edition, &next), difference)
-            .map(|()| next),
-        Ok((None, next)) => target.refill(table, Some(edition), &next).map(|()| next),
-        Err(cause) => {
+    match step() {
+        Err(cause) if is_vacuumed(&edition.lake, edition.commit(), &cause)? => {
             let latest = Edition::latest(&edition.lake)?;
             if latest.source() != edition.source() {
                 return Err(cause);
             }
             skip_to(target, table, (Some(edition), &latest), &cause).map(|()| latest)
         }
+        outcome => outcome,
     }
+}
+
+/// Whether a failure to go on from a commit is for good. No other is a reason to skip commits.
+fn is_vacuumed(lake: &Lake, commit: Commit, cause: &anyhow::Error) -> Result<bool> {
+    Ok(is_missing(cause) || !lake.reaches(commit)?)
 }
 
 fn skip_to(
