@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::{iter, mem};
 
 use crc32fast::Hasher;
+use encoding_rs::Encoding;
 use memchr::memchr_iter;
 
 use super::Stream;
@@ -35,6 +36,8 @@ struct Cursor {
     offset: u64,
     /// Only where there are positions.
     checksum: Option<Hasher>,
+    /// What the text was decoded from, if that was named.
+    encoding: Option<&'static Encoding>,
 }
 
 impl Cursor {
@@ -77,7 +80,7 @@ impl Chunk {
     }
 
     pub fn text(&self) -> Result<&str> {
-        str::from_utf8(&self.bytes).map_err(|error| {
+        let text = str::from_utf8(&self.bytes).map_err(|error| {
             let offset = error.valid_up_to();
             let error = invalid!(
                 "byte 0x{:02x} is not UTF-8 text; name the encoding, as in \
@@ -85,7 +88,15 @@ impl Chunk {
                 self.bytes[offset]
             );
             error.at_line(self.line_at(offset))
-        })
+        })?;
+        // The decoder tells of malformed bytes only by what it puts in their place.
+        if let Some(encoding) = self.start.encoding
+            && let Some(offset) = text.find(char::REPLACEMENT_CHARACTER)
+        {
+            let error = invalid!("it is not {} text; check --encoding", encoding.name());
+            return Err(error.at_line(self.line_at(offset)));
+        }
+        Ok(text)
     }
 
     /// Sends what `parse` makes of a followed chunk. If it fails at some line, the rows before
@@ -137,7 +148,7 @@ pub struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(text: Stream, ending: Ending) -> Self {
+    pub fn new(text: Stream, encoding: Option<&'static Encoding>, ending: Ending) -> Self {
         let has_positions = matches!(ending, Ending::Never | Ending::MidRecord);
         Self {
             text,
@@ -149,6 +160,7 @@ impl Chunks {
                 newline: b'\n',
                 offset: 0,
                 checksum: has_positions.then(Hasher::new),
+                encoding,
             },
             scratch: Vec::new(),
             chunk_bytes: CHUNK_BYTES,

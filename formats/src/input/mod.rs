@@ -122,7 +122,7 @@ impl Input {
             (true, false) => Ending::Later,
             (false, _) => Ending::Whole,
         };
-        Chunks::new(self.decode(bytes), ending)
+        Chunks::new(self.decode(bytes), self.encoding, ending)
     }
 
     /// The text that was there at the start, once more. That of a followed pipe is empty.
@@ -132,7 +132,7 @@ impl Input {
             false => Ending::Whole,
         };
         let bytes = self.decompress(self.stored_stream())?;
-        Ok(Chunks::new(self.decode(bytes), ending))
+        Ok(Chunks::new(self.decode(bytes), self.encoding, ending))
     }
 
     /// A file with the first pass's `bytes`, for a format that has its index at the end.

@@ -142,6 +142,8 @@ fn text_is_decoded_by_its_mark_or_the_option_and_never_mangled() {
     );
     let loaded = load_with(windows, options!(encoding: "windows-1252".to_string()));
     assert_eq!(loaded.rows(), expected);
+    let japanese = options!(encoding: "shift_jis".to_string());
+    assert_refused(windows, japanese, &["line 2", "Shift_JIS"]);
 }
 
 #[test]
