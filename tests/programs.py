@@ -45,6 +45,11 @@ def attempt(*words, **options):
     return completed(command(*words), **options)
 
 
+def anonymous(member):
+    """A member of a tar file, with no trace of who wrote it or when."""
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+
+
 def peer(language, name):
     """The command for a program in `peers/`."""
     if language == "rust":

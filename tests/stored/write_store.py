@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from programs import anonymous
 from viewing import Views
 
 import ticktable as tt
@@ -57,10 +58,6 @@ def write_store(store, start):
     views.kill()
     for file in store.rglob("*.tick"):
         tt.open(file.stem, store=file.parent).sync()
-
-
-def anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
 if __name__ == "__main__":
