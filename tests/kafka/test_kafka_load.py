@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 from front import Front
 from programs import command, eventually, settles
 from serving import make_certificate
-from transfers import causes, rows, run, types
+from transfers import causes, parsed, rows, run, types
 
 import ticktable as tt
 
@@ -78,7 +78,8 @@ def test_a_declared_table_keeps_its_types_unless_it_may_widen(broker):
         tt.create(name, {"n": "int64"})
         run("load", name, url, *flags)
     assert (rows("firm"), set(causes("firm"))) == ([{"n": 1}], {1, 2})
-    assert rows("wide") == [{"n": "1"}, {"n": "1.5"}, {"n": '"x"'}]
+    # If the messages come in several batches, the 1 passes through a double and is spelled 1.0.
+    assert [parsed(row["n"]) for row in rows("wide")] == [1, 1.5, "x"]
 
 
 def test_a_message_is_a_whole_row_and_a_tombstone_deletes(broker):

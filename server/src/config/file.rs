@@ -50,7 +50,9 @@ impl Config {
             config.views.push((name, query));
         }
         if let Some(section) = file.remove("cluster") {
-            let cluster: crate::cluster::Config = section.try_into().context("[cluster]")?;
+            let cluster: crate::cluster::Config = section.try_into().map_err(|error| {
+                anyhow!("[cluster]: {}", error.to_string().trim().replace('\n', " "))
+            })?;
             cluster.check().context("[cluster]")?;
             if let Some((name, _)) = config.views.iter().find(|it| cluster.has_view(&it.0)) {
                 bail!("view {name:?} is among the cluster's views too");
