@@ -210,6 +210,39 @@ def test_a_gap_is_noticed_although_the_last_row_written_has_come_again():
     assert "may have a gap" in refusal("dump", "log", "lake")
 
 
+def expire_rows_for_a_while():
+    log = tt.create("log", {"n": list(range(5))})
+    run("dump", "log", "lake")
+    log.configure(keep_rows=3)
+    log.append({"n": list(range(5, 12))})
+    log.configure(keep_rows=None)
+    return log
+
+
+def test_a_retention_that_came_and_went_loses_no_row():
+    expire_rows_for_a_while()
+    run("dump", "log", "lake")
+    assert sorted(numbers(read("lake"))) == list(range(12))
+
+
+def test_a_gap_is_noticed_although_the_retention_has_gone():
+    expire_rows_for_a_while().add_column("s", "string")
+    assert "may have a gap" in refusal("dump", "log", "lake")
+    assert sorted(numbers(read("lake"))) == list(range(5))
+
+
+def test_rows_that_expired_before_a_table_was_restored_into_are_no_gap():
+    tt.create("log", {"n": [0, 1]}, keep_rows=5)
+    run("dump", "log", "lake")
+    used = tt.create("used", {"n": list(range(10))}, keep_rows=5)
+    used.clear()
+    run("load", "used", "lake")
+    used.add_column("s", "string")
+    used.append({"n": 2})
+    run("dump", "used", "lake")
+    assert sorted(numbers(read("lake"))) == [0, 1, 2]
+
+
 def test_a_late_sink_says_where_the_history_starts(follow):
     log = tt.create("log", {"n": "int64"}, keep_rows=5, ring_bytes=SMALL_RING)
     for n in range(10_000):

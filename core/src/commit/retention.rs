@@ -90,6 +90,7 @@ impl Draft<'_, '_> {
                     let row = placed.row(definition, position);
                     match clock.time_of(&row) {
                         Some(time) if time < cutoff => {
+                            self.root.expired_rows += 1;
                             self.plan_removal(plan, &row, position, &mut bytes)
                         }
                         time => oldest = oldest.min(time.unwrap_or(i64::MAX)),

@@ -118,8 +118,8 @@ impl Snapshot {
         open.call(|| Ok(positions::of(&open.file.read, root)))
     }
 
-    /// How many rows had expired from an append table by this version. Added to a row's position,
-    /// it gives a number that retention does not change, by which a sink finds its place.
+    /// How many rows had expired by this version, so that a sink can tell if it has seen them all.
+    /// In an append table, a row's position plus this stays the same as rows expire.
     #[doc(hidden)]
     pub fn expired_rows(&self) -> u64 {
         self.pin.root.expired_rows

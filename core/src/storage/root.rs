@@ -48,7 +48,7 @@ pub(crate) struct Root {
     /// Bounds on the time column, for retention.
     pub oldest_time: i64,
     pub newest_time: i64,
-    /// How many rows have ever expired from the front of an append table.
+    /// How many rows have ever expired. A rollback does not lower it.
     pub expired_rows: u64,
 }
 

@@ -36,7 +36,7 @@ struct Cursor {
     offset: u64,
     /// Only where there are positions.
     checksum: Option<Hasher>,
-    /// What the text was decoded from, if that was named.
+    /// What the text was decoded from, if that has no U+FFFD of its own.
     encoding: Option<&'static Encoding>,
 }
 
@@ -160,7 +160,7 @@ impl Chunks {
                 newline: b'\n',
                 offset: 0,
                 checksum: has_positions.then(Hasher::new),
-                encoding,
+                encoding: encoding.filter(|it| matches!(it.encode("\u{fffd}"), (.., true))),
             },
             scratch: Vec::new(),
             chunk_bytes: CHUNK_BYTES,

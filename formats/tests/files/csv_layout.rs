@@ -144,6 +144,9 @@ fn text_is_decoded_by_its_mark_or_the_option_and_never_mangled() {
     assert_eq!(loaded.rows(), expected);
     let japanese = options!(encoding: "shift_jis".to_string());
     assert_refused(windows, japanese, &["line 2", "Shift_JIS"]);
+    let replaced = b"n\0\n\0\xfd\xff";
+    let loaded = load_with(replaced, options!(encoding: "utf-16le".to_string()));
+    assert_eq!(loaded.rows(), json!([{"n": "\u{fffd}"}]));
 }
 
 #[test]

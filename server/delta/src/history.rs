@@ -134,7 +134,7 @@ impl TableHistory {
         let live: Result<Vec<_>> = live.map(|it| convert_batch(&it, &self.schema)).collect();
         let (earlier, mut skipped) = (&archive.definition, archive.record.skipped);
         let leap = match archive.footing(&lake, (table, entry), (&snapshot, &definition))? {
-            Some(version) => Leap::between(table, (version, earlier), (snapshot, &definition))?,
+            Some(footing) => Leap::between(table, footing, (snapshot, &definition))?,
             None => Leap::to(snapshot),
         };
 
@@ -143,9 +143,8 @@ impl TableHistory {
             if leap.sight == Sight::All && earlier.schema == definition.schema {
                 (Reshape::none(&self.store, &definition), leap.expired)
             } else {
-                let to = (leap, archive.record.expired_from(table), &definition);
                 let (reshape, change, is_whole) =
-                    Reshape::across(&self.store, (&lake, &files, earlier), to)?;
+                    Reshape::across(&self.store, (&lake, &files, earlier), (leap, &definition))?;
                 if !is_whole {
                     refuse!(
                         "rows may have expired that {} lacks, as its sink is not keeping up",

@@ -4,9 +4,10 @@
 use anyhow::Result;
 use deltalake::arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
-use ticktable::{Store, Table, TableSpec, Version};
+use ticktable::{Store, Table, TableSpec};
 use ticktable_connect::InnerTable;
 
+use crate::archive::Footing;
 use crate::lake::{Address, Commit};
 
 const ENTRIES: InnerTable = InnerTable {
@@ -30,7 +31,7 @@ pub(crate) struct Entry {
 pub(crate) struct Restored {
     pub delta_id: String,
     pub commit: Commit,
-    pub version: Version,
+    pub footing: Footing,
 }
 
 impl Entry {

@@ -114,15 +114,6 @@ impl Definition {
         self.facts.key.iter().chain(order)
     }
 
-    pub fn expires(&self) -> bool {
-        self.facts.keep_for.is_some() || self.facts.keep_rows.is_some()
-    }
-
-    /// Whether a table of this many rows has yet to expire any.
-    pub fn has_room_for(&self, rows: u64) -> bool {
-        self.facts.keep_for.is_none() && self.facts.keep_rows.is_none_or(|kept| rows < kept)
-    }
-
     /// What tells rows apart: their key columns, or else all.
     pub fn identity(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         if self.facts.key.is_empty() {

@@ -45,14 +45,6 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// A table that was restored has counted from zero.
-    pub fn expired_from(&self, table: &Table) -> u64 {
-        match self.id == table.id().to_string() {
-            true => self.expired,
-            false => 0,
-        }
-    }
-
     fn among(actions: &[Action]) -> Result<Option<Self>> {
         let field = actions.iter().find_map(|action| match action {
             Action::CommitInfo(commit) => commit.info.get(RECORD_FIELD),
@@ -72,6 +64,22 @@ impl Record {
             }
         }
         Ok(None)
+    }
+}
+
+/// A version of a table, and how many of its rows had expired by then.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Footing {
+    pub version: Version,
+    pub expired: u64,
+}
+
+impl Footing {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self {
+            version: snapshot.version(),
+            expired: snapshot.expired_rows(),
+        }
     }
 }
 
@@ -158,15 +166,16 @@ impl Archive {
         lake: &Lake,
         (table, entry): (&Table, &Entry),
         (snapshot, definition): (&Snapshot, &Definition),
-    ) -> Result<Option<Version>> {
+    ) -> Result<Option<Footing>> {
         let (record, id) = (&self.record, self.delta.metadata().id());
         if record.id == table.id().to_string() && record.version <= snapshot.version() {
-            return Ok(Some(record.version));
+            let (version, expired) = (record.version, record.expired);
+            return Ok(Some(Footing { version, expired }));
         }
         let restored = entry.restored.as_ref();
         if let Some(restored) = restored.filter(|it| it.delta_id == id && it.commit == self.written)
         {
-            return Ok(Some(restored.version));
+            return Ok(Some(restored.footing));
         }
         if record.table == table.name()
             && is_view(&record.positions)

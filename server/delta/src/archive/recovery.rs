@@ -8,7 +8,7 @@ use deltalake::arrow::compute::{cast, filter_record_batch, max};
 use deltalake::arrow::datatypes::{DataType, Int64Type};
 use ticktable::{OnLag, Snapshot, SubscribeOptions, Table, Update, Version};
 
-use super::Definition;
+use super::{Definition, Footing};
 use crate::multiset::{Fingerprint, Pile, cancel, count, fingerprints, split};
 
 /// What leads from one version of a table to a later one.
@@ -33,8 +33,6 @@ pub(crate) enum Sight {
     All,
     /// As after a change of columns, which the ring does not describe.
     AllButFirst,
-    /// None, but the table has fewer rows than it keeps. Unless it shrank, none has expired.
-    HasRoom,
     None,
 }
 
@@ -44,6 +42,8 @@ pub(crate) struct Leap {
     /// The rows that are known to have expired on the way, in order.
     pub expired: Vec<RecordBatch>,
     pub sight: Sight,
+    /// How many did, by the table's own count.
+    pub counted: u64,
 }
 
 impl Leap {
@@ -53,24 +53,23 @@ impl Leap {
             snapshot,
             expired: Vec::new(),
             sight: Sight::All,
+            counted: 0,
         }
     }
 
     /// With all that the ring still tells.
     pub fn between(
         table: &Table,
-        (since, earlier): (Version, &Definition),
+        from: Footing,
         (snapshot, definition): (Snapshot, &Definition),
     ) -> Result<Self> {
         let mut leap = Self::to(snapshot);
-        if !(earlier.expires() || definition.expires()) {
+        leap.counted = leap.snapshot.expired_rows().saturating_sub(from.expired);
+        if leap.counted == 0 {
             return Ok(leap);
         }
-        let rows = leap.snapshot.len() as u64;
-        leap.sight = match earlier.has_room_for(rows) && definition.has_room_for(rows) {
-            true => Sight::HasRoom,
-            false => Sight::None,
-        };
+        leap.sight = Sight::None;
+        let since = from.version;
         for (since, sight) in [(since, Sight::All), (since + 1, Sight::AllButFirst)] {
             let versions = (since, leap.snapshot.version());
             if let Some(expired) = expired_in_ring(table, versions, definition)? {
@@ -82,16 +81,15 @@ impl Leap {
     }
 
     /// The change from the live rows `before`, which are in the columns of `definition` as `now`
-    /// is, and ahead of which the table had lost `had_expired`. Also says whether that takes in every
-    /// row that expired.
+    /// is. Also says whether that takes in every row that expired.
     pub fn compare(
         self,
         definition: &Definition,
-        (before, had_expired): (impl Iterator<Item = Result<RecordBatch>>, u64),
+        before: impl Iterator<Item = Result<RecordBatch>>,
         now: Vec<RecordBatch>,
     ) -> Result<(Change, bool)> {
         match definition.is_append() {
-            true => self.compare_logs(before, had_expired, now),
+            true => self.compare_logs(before, now),
             false => self.compare_sets(definition, before, now),
         }
     }
@@ -99,7 +97,6 @@ impl Leap {
     fn compare_logs(
         self,
         before: impl Iterator<Item = Result<RecordBatch>>,
-        had_expired: u64,
         now: Vec<RecordBatch>,
     ) -> Result<(Change, bool)> {
         let (mut earlier, mut later) = (Vec::new(), Vec::new());
@@ -115,8 +112,7 @@ impl Leap {
         }
         let pairs = earlier.iter().zip(&later);
         let prefix = pairs.take_while(|(before, now)| before == now).count();
-        let has_only_grown = self.sight == Sight::HasRoom && prefix == earlier.len();
-        let (common, cut, unseen, is_whole) = if self.sight == Sight::All || has_only_grown {
+        let (common, cut, unseen, is_whole) = if self.sight == Sight::All {
             (prefix, earlier.len() - prefix, 0, true)
         } else {
             let (common, is_certain) = overlap(&earlier, &later);
@@ -126,9 +122,8 @@ impl Leap {
         let [_, came] = split(rows, common as u64);
         let (cut, expired) = (cut as u64, unseen as u64 + seen);
         // Rows that repeat can feign an overlap, but not the table's own count.
-        let misses_some =
-            self.sight != Sight::All && had_expired + expired < self.snapshot.expired_rows();
-        Ok((Change::Log { cut, came, expired }, is_whole && !misses_some))
+        let is_whole = is_whole && expired >= self.counted;
+        Ok((Change::Log { cut, came, expired }, is_whole))
     }
 
     fn compare_sets(

@@ -38,7 +38,7 @@ impl Reshape {
     pub fn across(
         store: &Store,
         (lake, files, from): (&Lake, &[(DataFile, u64)], &Definition),
-        (leap, had_expired, to): (Leap, u64, &Definition),
+        (leap, to): (Leap, &Definition),
     ) -> Result<(Self, Change, bool)> {
         let (mut reshape, now) = (Self::none(store, to), to.encode(&leap.snapshot)?);
         if from.schema != to.schema {
@@ -49,7 +49,7 @@ impl Reshape {
             reshape.from = from.clone();
         }
         let before = live_rows(lake, files, &from.stored).map(|batch| reshape.apply(&batch?));
-        let (change, is_whole) = leap.compare(to, (before, had_expired), now)?;
+        let (change, is_whole) = leap.compare(to, before, now)?;
         Ok((reshape, change, is_whole))
     }
 

@@ -135,7 +135,7 @@ impl Sink {
         let looks_back = self.follow && archive.is_none();
         let mut tail = Tail::start(&table, (footing, &definition), (on_lag, looks_back))?;
         if tail.lacks_past {
-            let (name, version) = (&self.table, tail.version);
+            let (name, version) = (&self.table, tail.reached.version);
             progress.say(&format!(
                 "the history of table {name:?} starts at version {version}, without any rows that had expired by then"
             ));

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use ticktable::{OnLag, Snapshot, SubscribeOptions, Subscription, Table, Version};
+use ticktable::{OnLag, Snapshot, SubscribeOptions, Subscription, Table};
 
 use super::journal::Journal;
-use crate::archive::Definition;
 use crate::archive::recovery::{Change, Leap, Sight};
+use crate::archive::{Definition, Footing};
 
 /// The most changes that wait in memory. The rest wait in the ring.
 const HELD_BYTES: u64 = 128 << 20;
@@ -17,9 +17,8 @@ const MERGED_BYTES: usize = 8 << 20;
 
 /// All that a commit to Delta says of a version, but for its rows.
 pub(super) struct Mark {
-    pub version: Version,
+    pub footing: Footing,
     pub positions: BTreeMap<String, u64>,
-    pub expired: u64,
     pub definition: Definition,
 }
 
@@ -27,9 +26,8 @@ impl Mark {
     fn now(table: &Table) -> Result<(Self, Snapshot)> {
         let (definition, snapshot) = Definition::with_snapshot(table)?;
         let mark = Self {
-            version: snapshot.version(),
+            footing: Footing::of(&snapshot),
             positions: snapshot.positions()?,
-            expired: snapshot.expired_rows(),
             definition,
         };
         Ok((mark, snapshot))
@@ -49,8 +47,8 @@ pub(super) struct Tail {
     table: Table,
     options: SubscribeOptions,
     updates: Subscription,
-    /// The version that the journal leads to.
-    pub version: Version,
+    /// The version that the journal leads to, and the expired rows that it has been told of.
+    pub reached: Footing,
     /// Whether it looked back, and the ring did not reach the table's start.
     pub lacks_past: bool,
     journal: Journal,
@@ -66,17 +64,17 @@ impl Tail {
     /// ring still has them all: a sink may start a moment after its source.
     pub fn start(
         table: &Table,
-        (footing, definition): (Option<Version>, &Definition),
+        (footing, definition): (Option<Footing>, &Definition),
         (on_lag, looks_back): (OnLag, bool),
     ) -> Result<Self> {
         let (mark, snapshot) = Mark::now(table)?;
-        let version = footing.unwrap_or(mark.version);
+        let reached = footing.unwrap_or(mark.footing);
         let options = SubscribeOptions::default().on_lag(on_lag);
         let mut tail = Self {
-            updates: table.subscribe_with(&options.clone().since(version))?,
+            updates: table.subscribe_with(&options.clone().since(reached.version))?,
             table: table.clone(),
             options,
-            version,
+            reached,
             lacks_past: false,
             journal: Journal::new(definition.clone()),
             steps: Vec::new(),
@@ -85,11 +83,12 @@ impl Tail {
         };
         if footing.is_none() {
             let mut leap = match looks_back {
-                true => Leap::between(table, (0, definition), (snapshot, &mark.definition))?,
+                true => Leap::between(table, Footing::default(), (snapshot, &mark.definition))?,
                 false => Leap::to(snapshot),
             };
             // The history starts here, so it has no gap.
             tail.lacks_past = std::mem::replace(&mut leap.sight, Sight::All) == Sight::None;
+            leap.counted = 0;
             tail.end_step(mark, Some(leap));
         }
         Ok(tail)
@@ -106,13 +105,13 @@ impl Tail {
         let (newest, settings) = (self.table.version(), self.table.settings()?);
         let expires = settings.keep_rows.is_some()
             || settings.keep_for.is_some()
-            || self.journal.definition.expires();
+            || self.table.snapshot()?.expired_rows() > self.reached.expired;
         while self.held_bytes + self.journal.bytes < HELD_BYTES && self.steps.len() < HELD_STEPS {
             // Merging is much faster, but hides the rows that come and expire.
             if !expires {
                 self.updates.absorb(MERGED_BYTES)?;
             }
-            if !self.take_update()? || self.version >= newest {
+            if !self.take_update()? || self.reached.version >= newest {
                 break;
             }
         }
@@ -124,13 +123,19 @@ impl Tail {
         self.gather()?;
         let (mark, snapshot) = Mark::now(&self.table)?;
         let steps = self.steps.len();
-        while self.version < mark.version && self.steps.len() == steps {
+        while self.reached.version < mark.footing.version && self.steps.len() == steps {
             if !self.take_update()? {
-                bail!("version {} of the table never came", mark.version);
+                bail!("version {} of the table never came", mark.footing.version);
             }
         }
         if self.steps.len() == steps {
-            let rest = self.journal.has_shifted.then(|| Leap::to(snapshot));
+            // Retention that came just as updates were merged has hidden rows.
+            let counted = mark.footing.expired.saturating_sub(self.reached.expired);
+            let rest = (self.journal.has_shifted || (counted > 0 && mark.definition.is_append()))
+                .then(|| Leap {
+                    counted,
+                    ..Leap::to(snapshot)
+                });
             self.end_step(mark, rest);
         }
         (self.held_bytes, self.ring_bytes) = (0, ring_bytes(&self.table)?);
@@ -142,16 +147,17 @@ impl Tail {
         match self.updates.poll(Some(Duration::ZERO)) {
             Ok(None) => return Ok(false),
             Ok(Some(update)) if !update.is_snapshot() => {
-                let before = std::mem::replace(&mut self.version, update.version());
-                self.journal.add(update, self.version - before)?;
+                let before = std::mem::replace(&mut self.reached.version, update.version());
+                self.reached.expired += update.expired().map(u64::from).sum::<u64>();
+                self.journal.add(update, update.version() - before)?;
             }
             // That snapshot would come without its positions.
             Ok(Some(_)) | Err(ticktable::Error::Lagged(_)) => {
                 let (mark, snapshot) = Mark::now(&self.table)?;
-                let options = self.options.clone().since(mark.version);
+                let options = self.options.clone().since(mark.footing.version);
                 self.updates = self.table.subscribe_with(&options)?;
-                let from = (self.version, &self.journal.definition);
-                let mut leap = Leap::between(&self.table, from, (snapshot, &mark.definition))?;
+                let to = (snapshot, &mark.definition);
+                let mut leap = Leap::between(&self.table, self.reached, to)?;
                 // A shifted row is not known by its key, so the comparison alone says what expired.
                 if self.journal.has_shifted && leap.sight != Sight::All {
                     self.journal.forget_expired();
@@ -166,7 +172,7 @@ impl Tail {
 
     fn end_step(&mut self, mark: Mark, rest: Option<Leap>) {
         let journal = std::mem::replace(&mut self.journal, Journal::new(mark.definition.clone()));
-        (self.version, self.held_bytes) = (mark.version, self.held_bytes + journal.bytes);
+        (self.reached, self.held_bytes) = (mark.footing, self.held_bytes + journal.bytes);
         let change = journal.into_change();
         self.steps.push(Step { change, mark, rest });
     }

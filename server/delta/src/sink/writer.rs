@@ -12,7 +12,7 @@ use super::upkeep::{Upkeep, mergeable};
 use super::{Lag, Sink};
 use crate::archive::file::{Shelf, digest, live_files};
 use crate::archive::recovery::Change;
-use crate::archive::{Archive, Definition, Record, Reshape};
+use crate::archive::{Archive, Definition, Footing, Record, Reshape};
 use crate::failure::refuse;
 use crate::lake::Lake;
 use crate::multiset::{cancel, count};
@@ -40,7 +40,7 @@ impl<'a> Writer<'a> {
     pub fn new(
         (sink, store, progress): (&'a Sink, &'a Store, &'a Progress),
         (lake, archive): (&Lake, Option<Archive>),
-        (table, footing, definition): (&Table, Option<Version>, Definition),
+        (table, footing, definition): (&Table, Option<Footing>, Definition),
     ) -> Result<Self> {
         let log = Log::new(lake, archive.as_ref(), sink.keep_changes)?;
         let (committed, files) = archive.map(|it| (it.record, it.files)).unzip();
@@ -55,8 +55,7 @@ impl<'a> Writer<'a> {
             record: Record {
                 table: table.name().into(),
                 id: table.id().to_string(),
-                version: footing.unwrap_or_default(),
-                expired: committed.as_ref().map_or(0, |it| it.expired_from(table)),
+                version: footing.unwrap_or_default().version,
                 ..committed.clone().unwrap_or_default()
             },
             committed,
@@ -132,10 +131,10 @@ impl<'a> Writer<'a> {
         if let Some(leap) = rest {
             let files = live_files(&self.shelves.files, self.record.skipped);
             let from = (&self.lake, &files[..], &earlier);
-            let to = (leap, self.record.expired, &self.definition);
-            let (reshape, change, is_whole) = Reshape::across(self.store, from, to)?;
+            let (reshape, change, is_whole) =
+                Reshape::across(self.store, from, (leap, &self.definition))?;
             if !is_whole {
-                self.note_gap(mark.version)?;
+                self.note_gap(mark.footing.version)?;
             }
             if self.shelves.reshape(&reshape)? {
                 self.feed = None;
@@ -144,8 +143,8 @@ impl<'a> Writer<'a> {
             }
             self.apply(change)?;
         }
-        (self.record.version, self.record.positions) = (mark.version, mark.positions);
-        self.record.expired = mark.expired;
+        (self.record.version, self.record.positions) = (mark.footing.version, mark.positions);
+        self.record.expired = mark.footing.expired;
         Ok(())
     }
 
@@ -167,7 +166,6 @@ impl<'a> Writer<'a> {
         let (went, came, expired) = match change {
             Change::Log { cut, came, expired } => {
                 self.record.skipped += expired;
-                self.record.expired += expired;
                 (self.shelves.cut(cut)?, came, Vec::new())
             }
             Change::Set {

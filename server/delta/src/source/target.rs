@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use deltalake::arrow::array::RecordBatch;
 use deltalake::arrow::datatypes::Field;
-use ticktable::{Store, Table, Transaction, Version};
+use ticktable::{Store, Table, Transaction};
 use ticktable_connect::Progress;
 use ticktable_terminal::creation::Creation;
 
 use super::edition::{Difference, Edition};
-use crate::archive::Definition;
+use crate::archive::{Archive, Definition, Footing};
 use crate::failure::refusal;
 use crate::lake::Address;
 use crate::multiset::count;
@@ -46,7 +46,7 @@ impl Target<'_> {
         let mut transaction = table.transaction()?;
         self.stage_positions(&mut transaction, edition)?;
         transaction.commit_positions()?;
-        self.note_restored(&table, edition, table.version())?;
+        self.note_restored(&table, edition, Footing::of(&table.snapshot()?))?;
         // Rows that expire now do so after that version, where a sink sees them go.
         retain(&table, edition)?;
         if let Some(creation) = creation {
@@ -82,6 +82,11 @@ impl Target<'_> {
         {
             retain(table, edition)?;
         }
+        // Then none of the new rows expires in their own commit.
+        if self.restores(edition).is_some() {
+            table.show_every_row()?;
+        }
+        let expired = table.snapshot()?.expired_rows();
         let version = table.commit_in_parts(rows.len() + 1, |part, transaction| -> Result<()> {
             let Some(part) = part.checked_sub(1) else {
                 self.stage_positions(transaction, edition)?;
@@ -91,7 +96,7 @@ impl Target<'_> {
             Ok(transaction.append(&rows[part])?)
         });
         if let Some(version) = version.with_context(|| cannot_load(edition))? {
-            self.note_restored(table, edition, version)?;
+            self.note_restored(table, edition, Footing { version, expired })?;
             self.progress.moved(count(&rows));
         }
         if changed.is_some() {
@@ -149,9 +154,13 @@ impl Target<'_> {
         Ok(())
     }
 
+    fn restores<'e>(&self, edition: &'e Edition) -> Option<&'e Archive> {
+        edition.archive.as_ref().filter(|_| !self.keeps_position)
+    }
+
     /// Lets a sink, and `history`, go on from the archive that a table was restored from.
-    fn note_restored(&self, table: &Table, edition: &Edition, version: Version) -> Result<()> {
-        let Some(archive) = edition.archive.as_ref().filter(|_| !self.keeps_position) else {
+    fn note_restored(&self, table: &Table, edition: &Edition, footing: Footing) -> Result<()> {
+        let Some(archive) = self.restores(edition) else {
             return Ok(());
         };
         if !(Definition::with_snapshot(table)?.0).has_shape_of(&archive.definition) {
@@ -161,7 +170,7 @@ impl Target<'_> {
         entry.restored = Some(Restored {
             delta_id: edition.delta.metadata().id().into(),
             commit: archive.written,
-            version,
+            footing,
         });
         entry.set_address(self.address, false)?;
         entry.save(self.store, table)?;
