@@ -235,7 +235,7 @@ def test_rows_that_expired_before_a_table_was_restored_into_are_no_gap():
     tt.create("log", {"n": [0, 1]}, keep_rows=5)
     run("dump", "log", "lake")
     used = tt.create("used", {"n": list(range(10))}, keep_rows=5)
-    used.clear()
+    used.replace([])
     run("load", "used", "lake")
     used.add_column("s", "string")
     used.append({"n": 2})

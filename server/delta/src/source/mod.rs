@@ -128,7 +128,7 @@ fn resume(target: &Target, table: &Table, latest: Edition) -> Result<Edition> {
         },
         None => {
             let is_as_restored = Entry::of(target.store, table)?.restored.is_some_and(|it| {
-                it.delta_id == latest.delta.metadata().id() && it.version == table.version()
+                it.delta_id == latest.delta.metadata().id() && it.footing.version == table.version()
             });
             if !(table.is_empty() || is_as_restored) {
                 refuse!(
