@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 from front import Front
 from programs import command, eventually, settles
 from serving import make_certificate
-from transfers import causes, parsed, rows, run, types
+from transfers import causes, rows, run, types
 
 import ticktable as tt
 
@@ -79,7 +79,7 @@ def test_a_declared_table_keeps_its_types_unless_it_may_widen(broker):
         run("load", name, url, *flags)
     assert (rows("firm"), set(causes("firm"))) == ([{"n": 1}], {1, 2})
     # If the messages come in several batches, the 1 passes through a double and is spelled 1.0.
-    assert [parsed(row["n"]) for row in rows("wide")] == [1, 1.5, "x"]
+    assert rows("wide") in [[{"n": one}, {"n": "1.5"}, {"n": '"x"'}] for one in ("1", "1.0")]
 
 
 def test_a_message_is_a_whole_row_and_a_tombstone_deletes(broker):

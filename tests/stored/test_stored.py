@@ -1,9 +1,9 @@
 """A store that an earlier build wrote goes on working: its tables, its indexes and its views."""
 
-import subprocess
 from datetime import timedelta
 
 import pytest
+from programs import output_of
 from viewing import Views, tuples
 from write_store import ARCHIVE, KINDS, OPENING, ROWS, VIEWS
 
@@ -13,7 +13,7 @@ import ticktable as tt
 @pytest.fixture
 def views(store, start):
     """The views of the unpacked store, with no server yet."""
-    subprocess.run(["tar", "--extract", "--no-same-owner", "-f", ARCHIVE, "-C", store], check=True)
+    output_of(["tar", "--extract", "--no-same-owner", "-f", ARCHIVE, "-C", store])
     return Views(start)
 
 
