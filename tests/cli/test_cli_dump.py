@@ -229,3 +229,9 @@ def test_it_fails_when_the_table_is_dropped_but_writes_all_before(table, follow)
 def test_a_column_with_a_reserved_name_is_refused(table):
     table.rename_column("x", "_change")
     assert "--select" in refusal("dump", "t", "--follow")
+
+
+@pytest.mark.parametrize("format", ["csv", "json", "jsonl"])
+def test_a_time_beyond_the_calendar_is_refused_and_not_written_as_a_message(format):
+    tt.create("far", pa.table({"at": pa.array([2**62], pa.timestamp("s"))}))
+    assert str(2**62) in refusal("dump", "far", f"t.{format}")

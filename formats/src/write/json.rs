@@ -120,6 +120,15 @@ impl EncoderFactory for Faithful {
                     out.extend(count.to_string().bytes());
                 })
             }
+            // For a time that the calendar lacks, Arrow writes its error as if it were the value.
+            times if times.is_temporal() => {
+                let texts = cast(array, &DataType::Utf8)?.as_string::<i32>().clone();
+                Box::new(move |row, out| {
+                    out.push(b'"');
+                    out.extend(texts.value(row).bytes());
+                    out.push(b'"');
+                })
+            }
             // Arrow misses the nulls among a dictionary's values.
             DataType::Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
