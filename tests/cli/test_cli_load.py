@@ -339,3 +339,10 @@ def test_private_memory_stays_far_below_the_files_size(start, key):
         peak = peak_private_bytes(start, "load", "t", "large.csv", *key)
         assert 0 < peak < 150 << 20
     os.remove("large.csv")
+
+
+def test_a_json_document_that_is_not_in_the_named_encoding_is_refused(tmp_path):
+    file = tmp_path / "names.json"
+    file.write_bytes(b'[{"name": "Bo"}, {"name": "Zo\xeb "}]')
+    assert "not Shift_JIS text" in refusal("load", "t", file, "--encoding", "shift_jis")
+    assert tt.tables() == []

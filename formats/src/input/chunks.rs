@@ -63,6 +63,12 @@ impl Cursor {
     }
 }
 
+/// Where a decoder first met malformed bytes. It tells only by what it puts in their place.
+pub fn malformed(text: &str, encoding: Option<&'static Encoding>) -> Option<(usize, Error)> {
+    let (name, offset) = (encoding?.name(), text.find(char::REPLACEMENT_CHARACTER)?);
+    Some((offset, invalid!("it is not {name} text; check --encoding")))
+}
+
 /// Whole records.
 #[derive(Clone)]
 pub struct Chunk {
@@ -89,14 +95,10 @@ impl Chunk {
             );
             error.at_line(self.line_at(offset))
         })?;
-        // The decoder tells of malformed bytes only by what it puts in their place.
-        if let Some(encoding) = self.start.encoding
-            && let Some(offset) = text.find(char::REPLACEMENT_CHARACTER)
-        {
-            let error = invalid!("it is not {} text; check --encoding", encoding.name());
-            return Err(error.at_line(self.line_at(offset)));
+        match malformed(text, self.start.encoding) {
+            Some((offset, error)) => Err(error.at_line(self.line_at(offset))),
+            None => Ok(text),
         }
-        Ok(text)
     }
 
     /// Sends what `parse` makes of a followed chunk. If it fails at some line, the rows before
@@ -165,6 +167,11 @@ impl Chunks {
             scratch: Vec::new(),
             chunk_bytes: CHUNK_BYTES,
         }
+    }
+
+    /// For [`malformed`].
+    pub fn encoding(&self) -> Option<&'static Encoding> {
+        self.cursor.encoding
     }
 
     pub fn count_lines_by(&mut self, newline: u8) {

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use chunks::{Chunk, Chunks, Ending};
+pub use chunks::{Chunk, Chunks, Ending, malformed};
 use tail::Tail;
 
 use crate::error::{Result, invalid, quoted};

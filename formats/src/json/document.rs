@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
+use encoding_rs::Encoding;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -12,7 +13,7 @@ use super::node::{self, Kind};
 use crate::ReadOptions;
 use crate::error::{Error, Result, argument, invalid, quoted};
 use crate::event::{Places, Sink};
-use crate::input::{Chunks, Input};
+use crate::input::{Chunks, Input, malformed};
 use crate::limits::{CHUNK_BYTES, NESTING, RECORD_BYTES};
 
 pub fn read_document(
@@ -45,7 +46,7 @@ type Take<'a> = &'a mut dyn FnMut(&[&str], Places) -> Result<()>;
 
 /// Gives `take` the rows of each document in the text, some at a time and at least once.
 fn walk(chunks: Chunks, path: Option<&str>, chunk_bytes: usize, take: Take) -> Result<()> {
-    let budget = Cell::new(None);
+    let (budget, encoding) = (Cell::new(None), chunks.encoding());
     let text = Budgeted {
         text: chunks.into_text(),
         budget: &budget,
@@ -56,6 +57,7 @@ fn walk(chunks: Chunks, path: Option<&str>, chunk_bytes: usize, take: Take) -> R
         held_bytes: 0,
         chunk_bytes,
         taken: 0,
+        encoding,
         take,
         budget: &budget,
         failure: None,
@@ -131,6 +133,7 @@ struct Rows<'a> {
     held_bytes: usize,
     chunk_bytes: usize,
     taken: u64,
+    encoding: Option<&'static Encoding>,
     take: Take<'a>,
     /// Bytes that the row being read may still have. What is skipped has no limit.
     budget: &'a Cell<Option<usize>>,
@@ -140,6 +143,10 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn push<E: de::Error>(&mut self, row: Box<str>) -> Result<(), E> {
+        if let Some((_, error)) = malformed(&row, self.encoding) {
+            let place = Places::RecordsAfter(self.taken).of(self.held.len());
+            return Err(self.fail(error.at(place)));
+        }
         if self.held_bytes >= self.chunk_bytes {
             self.flush().map_err(|error| self.fail(error))?;
         }
